@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 # %% auto #0
 __all__ = ['read_measures', 'align_measures']
 
-# %% ../../nbs/2_versions/96_measures.ipynb #aa77b8e7
+# %% ../../nbs/2_versions/96_measures.ipynb #f684334f
 _SEPARATORS = ";\t|, "
 _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)(e[+-]?\d{1,2})?", re.IGNORECASE)
 # The names of each column, with the preferred ones first.
@@ -67,7 +67,7 @@ def _rows(path: PathLike, lines: list[str]) -> tuple[_Rows, bool]:
     rows = []
     for number, line in enumerate(lines[first:], first + 1):
         cells = _cells(line, separator) + [""] * width
-        if not any(cells) or cells[0].startswith(("#", "\\")):  # Audacity puts frequency ranges after a backslash.
+        if not any(cells) or cells[0].startswith(("# ", "\\")):  # Audacity puts frequency ranges after a backslash.
             continue
         if any(cells[width:]):
             advice = "With decimal commas, separate the columns with semicolons."

@@ -99,7 +99,7 @@ class Alignment(Drawable):
         with atomic(path) as draft:
             draft.write_text("\n".join([",".join(_COLUMNS), *rows, ""]), encoding="utf-8")
 
-# %% ../../nbs/2_versions/95_warping.ipynb #24193040
+# %% ../../nbs/2_versions/95_warping.ipynb #13e6d362
 def load_alignment(
     path: PathLike,  # a file that `Alignment.save` wrote
 ) -> Alignment:
@@ -109,7 +109,7 @@ def load_alignment(
     file = existing_file(path)
     advice = f"It must be CSV with commas, decimal points and the header {','.join(_COLUMNS)}."
     try:
-        table = pd.read_csv(file, float_precision="round_trip", index_col=False, compression=None)
+        table = pd.read_csv(file, float_precision="round_trip", compression=None)
         table = table.rename(columns=lambda name: name.strip().lower()).dropna(how="all")
         version = int(table["format_version"].max())
     except (ValueError, KeyError, TypeError):
