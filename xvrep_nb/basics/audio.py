@@ -38,7 +38,7 @@ def to_mono(
     full_scale = 2.0 ** (8 * samples.itemsize - 1)
     return mono / full_scale - (samples.dtype.kind == "u")  # Unsigned samples rest at half their range.
 
-# %% ../../nbs/0_basics/01_audio.ipynb #0b96570d
+# %% ../../nbs/0_basics/01_audio.ipynb #12087586
 def _check_length(name: str, seconds: float) -> None:
     if seconds > MAX_HOURS * 3600:
         raise InputError(f"{name}: it lasts over {MAX_HOURS} hours. Split it into shorter recordings.")
@@ -60,6 +60,8 @@ def _file_blocks(path: Path) -> Iterator[tuple[np.ndarray, float]]:
             if not container.streams.audio:
                 raise InputError(f"{path}: this is not an audio file.")
             stream = container.streams.audio[0]
+            if container.format.name == "ogg" and _ends_inside_a_page(path):
+                raise InputError(f"{path}: the file is cut off. Copy or download it again.")
             stated = _stated_seconds(container, stream)
             _check_length(str(path), stated)
             gather = av.AudioResampler(format="flt", frame_size=_BLOCK)
@@ -82,6 +84,14 @@ def _promises_more(path: Path) -> bool:
     "Whether a short last packet means a cut. It does not in a WAV file that was streamed, which states no size."
     with path.open("rb") as file:
         return file.read(8) not in (b"RIFF\xff\xff\xff\xff", b"RIFF\0\0\0\0")
+
+
+def _ends_inside_a_page(path: Path) -> bool:
+    "Whether an Ogg file is cut. It states no length, but each of its pages does."
+    with path.open("rb") as file:
+        file.seek(max(0, path.stat().st_size - 65_536))
+        page = b"OggS" + file.read().rpartition(b"OggS")[2]
+    return len(page) < 27 or len(page) < 27 + page[26] + sum(page[27 : 27 + page[26]])
 
 
 def _array_blocks(audio: Any, sr: float | None) -> Iterator[tuple[np.ndarray, float]]:

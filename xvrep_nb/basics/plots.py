@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 # %% auto #0
 __all__ = ['COLOURS', 'COLOUR_MAP', 'subplots', 'literal', 'picture', 'save_figure', 'Drawable']
 
-# %% ../../nbs/0_basics/95_plots.ipynb #fa60824e
+# %% ../../nbs/0_basics/95_plots.ipynb #f44f01f4
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#999999")
 COLOUR_MAP = "magma_r"
 
@@ -49,7 +49,7 @@ def subplots(
     "A figure and its axes in the course's style."
     import matplotlib.pyplot as plt
 
-    options = {"dpi": 100, "layout": "constrained", "FigureClass": _figure_class()} | options
+    options = {"dpi": 100, "layout": "constrained", "FigureClass": _figure_class(), **options}
     figure, axes = plt.subplots(rows, columns, figsize=size, **options)
     for ax in np.ravel(axes):
         ax.set_prop_cycle(color=COLOURS)

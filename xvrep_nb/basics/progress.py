@@ -11,8 +11,9 @@ from typing import Any, TypeVar
 
 from tqdm.auto import tqdm
 
-# %% ../../nbs/0_basics/99_progress.ipynb #439c5b65
-_Item, _Result = TypeVar("_Item"), TypeVar("_Result")
+# %% ../../nbs/0_basics/99_progress.ipynb #e1cc552d
+_Item = TypeVar("_Item")
+_Result = TypeVar("_Result")
 
 
 def progress(
