@@ -100,9 +100,9 @@ def _from_music21(name: str, speed: float) -> Score:
     path = Path(str(distribution("music21").locate_file(f"music21/corpus/{name}.mxl")))
     return read_score(path).warped(lambda seconds: seconds / speed)
 
-# %% ../../nbs/2_versions/99_examples.ipynb #c7674431
+# %% ../../nbs/2_versions/99_examples.ipynb #5129097f
 EXAMPLE_PHRASES = ((0.0, "strings", 72), (10.0, "woodwinds", 80), (20.0, "brass", 84), (31.25, "tutti", 88))
-_RENDERING = 1  # Raise this when the sound of the renderer changes, so that cached versions are played again.
+_RENDERING = 2  # Raise this when the sound of the renderer changes, so that cached versions are played again.
 
 
 @cache
@@ -116,7 +116,10 @@ def _example(version: int) -> Path:
         raise InputError(f"The versions of the example are counted from 0, so there is no version {version}.")
     orchestra = list(ORCHESTRAS.values())[version % len(ORCHESTRAS)]
     # The tempi are set, not drawn, so that the first few versions clearly differ.
-    stretch, variation = (1.0, 0.9, 1.12, 0.95, 1.06)[version % 5], Variation(tempo=0.02, balance=1.5, noise=(-65, -55))
+    stretch, variation = (
+        (1.0, 0.9, 1.12, 0.95, 1.06)[version % 5],
+        Variation(tempo=0.02, balance=1.5, detached=0, noise=(-65, -55)),
+    )
 
     def write(folder: Path) -> None:
         score = _written_example().warped(lambda seconds: stretch * seconds)
@@ -140,7 +143,7 @@ def example_score(
     "The notes of the running example, as written or as played in one version."
     return replace(_written_example()) if version is None else read_score(_example(version) / "played.mid")
 
-# %% ../../nbs/2_versions/99_examples.ipynb #936843e6
+# %% ../../nbs/2_versions/99_examples.ipynb #ba1f2c3d
 _QUARTETS = {  # the speed of each movement against its file, many of which state no tempo
     "mozart/k155": (1.1, 0.55, 1.1),
     "haydn/opus1no1": (0.8, 1.3, 0.9, 1.4, 0.85),
@@ -164,7 +167,7 @@ def _seed(*names: object) -> int:
 def builtin_scores(
     count: int,  # how many works, up to 32
     *,
-    seconds: float = 60.0,  # each is cut after this time; the shortest has about 100 s
+    seconds: float = 60.0,  # each is cut after this time; the shortest lasts about 90 s
     seed: int = 0,  # for the orchestration
 ) -> dict[str, Score]:
     "Quartet movements by Haydn, Mozart, Beethoven and Schumann, arranged for orchestra."
@@ -181,7 +184,7 @@ def builtin_scores(
         scores[f"{work.replace('_robert', '').replace('/', '_')}_{movement}"] = orchestrate(score, phrases)
     return scores
 
-# %% ../../nbs/2_versions/99_examples.ipynb #687978c9
+# %% ../../nbs/2_versions/99_examples.ipynb #9b234a0f
 def _measure_table(score: Score, performance: Performance) -> str:
     "The time of every eighth of a measure in a performance."
     edges = np.r_[score.measures[score.measures < score.duration - 0.01], score.duration]
@@ -224,6 +227,9 @@ def render_corpus(
     for name in [*scores, *players]:
         if name != Path(name).name or name.startswith(".") or name in ("", "score"):
             raise InputError(f"{name!r} cannot name a work or a version, since it is not a plain file name.")
+    for work, score in scores.items():
+        if (score.notes.instrument == "other").all():
+            raise InputError(f"{work}: the score has no notes for the instruments of the orchestra.")
     sounds = {name: fingerprint(orchestra) for name, orchestra in players.items()}
     written = {work: cached_path("score", _content(s), s.save, suffix=".mid") for work, s in scores.items()}
 

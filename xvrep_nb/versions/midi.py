@@ -18,7 +18,7 @@ from ..basics.audio import MAX_HOURS
 from ..basics.errors import InputError
 from .parts import INSTRUMENTS, PIZZICATO, PROGRAMS, STRINGS, TREMOLO, identify, named
 
-# %% ../../nbs/2_versions/91_midi.ipynb #81a2824f
+# %% ../../nbs/2_versions/91_midi.ipynb #0495fd6f
 MAX_MEASURES = 100_000
 _OURS = re.compile(rf"({'|'.join(INSTRUMENTS)}|other) \| (.*)", re.DOTALL)  # how `write_midi` names a track
 
@@ -59,6 +59,14 @@ def _velocities(track: Any, notes: dict[str, np.ndarray]) -> np.ndarray:
     return np.clip(velocity.round(), 1, 127).astype(int)
 
 
+def _names(tracks: Any) -> list[str]:
+    "Each track's name. One that several instruments share is the title of a one-track file, and is dropped."
+    programs: dict[str, set[int]] = {}
+    for track in tracks:
+        programs.setdefault(track.name, set()).update({track.program} - {TREMOLO, PIZZICATO, 48, 49})
+    return [track.name.strip() if len(programs[track.name]) < 2 else "" for track in tracks]
+
+
 def _takes_turns(notes: pd.DataFrame, before: pd.DataFrame) -> bool:
     "Whether `notes` can be the same players as the track before: strings, which never start a note with them."
     return (
@@ -67,14 +75,14 @@ def _takes_turns(notes: pd.DataFrame, before: pd.DataFrame) -> bool:
         and not notes.start.isin(before.start).any()
     )
 
-# %% ../../nbs/2_versions/91_midi.ipynb #72e746b0
+# %% ../../nbs/2_versions/91_midi.ipynb #c009e85f
 def read_midi(
     path: Path,  # a MIDI file
 ) -> tuple[pd.DataFrame, np.ndarray, list[str]]:
     "The notes, the start of each measure in seconds, and the names of the parts that were left out."
     try:
         midi: Any = symusic.Score.from_midi(path.read_bytes())
-        names = [track.name.strip() for track in midi.tracks]
+        names = _names(midi.tracks)
         end = max((track.end() for track in midi.tracks if len(track.notes)), default=0)
         measures = _seconds(midi, _measures(midi, max(end, 1)))
     except (RuntimeError, ValueError, ZeroDivisionError):

@@ -46,7 +46,7 @@ def _root(path: Path) -> Element:
 
         return member(member("META-INF/container.xml").findall(".//{*}rootfile")[0].attrib["full-path"])
 
-# %% ../../nbs/2_versions/92_musicxml.ipynb #af993169
+# %% ../../nbs/2_versions/92_musicxml.ipynb #ed806168
 _STEPS = {"C": 0, "D": 2, "E": 4, "F": 5, "G": 7, "A": 9, "B": 11}
 _DYNAMICS = {"pppp": 10, "ppp": 16, "pp": 33, "p": 49, "mp": 64, "mf": 80, "f": 96, "ff": 112, "fff": 126, "ffff": 127}
 _QUARTERS = {"whole": 4, "half": 2, "quarter": 1, "eighth": 0.5, "16th": 0.25, "32nd": 0.125}
@@ -56,7 +56,7 @@ _TINY = 1e-6
 @dataclass
 class _Part:
     lengths: list[float] = field(default_factory=list)  # of each measure
-    notes: list[tuple[float, ...]] = field(default_factory=list)  # measure, offset, length, pitch, tied, held share
+    notes: list[tuple[float, ...]] = field(default_factory=list)  # measure, offset, length, pitch, tied
     marks: list[tuple[int, float, str, float]] = field(default_factory=list)  # measure, offset, kind, value
     unpitched: bool = False
 
@@ -89,17 +89,15 @@ def _marks(element: Element) -> list[tuple[str, float]]:
 
 
 def _strokes(note: Element, pitch: int, length: float) -> list[tuple[float, ...]]:
-    "What is played for one written note: rows of offset, length, pitch, tied to the last, and held share."
+    "What is played for one written note: rows of offset, length, pitch, and whether it is tied to the last."
     if note.find("grace") is not None:
-        return [(-0.125, 0.125, pitch, False, 1)]
+        return [(-0.125, 0.125, pitch, False)]
     tremolo = note.find("notations/ornaments/tremolo")
     if tremolo is not None and tremolo.get("type", "single") == "single":
         stroke = min(1, _QUARTERS.get(note.findtext("type", ""), 1)) / 2 ** min(int(tremolo.text or 3) or 3, 4)
         count = int(np.clip(round(length / stroke), 1, 256))
-        return [(index * length / count, length / count, pitch, False, 1) for index in range(count)]
-    tied = any(tie.get("type") == "stop" for tie in note.iterfind("tie"))
-    short = any(item.tag in ("staccato", "staccatissimo") for item in note.iterfind("notations/articulations/*"))
-    return [(0, length, pitch, tied, 0.5 if short else 1)]
+        return [(index * length / count, length / count, pitch, False) for index in range(count)]
+    return [(0, length, pitch, any(tie.get("type") == "stop" for tie in note.iterfind("tie")))]
 
 
 def _read_part(element: Element) -> _Part:
@@ -155,20 +153,25 @@ def _velocities(marks: list[tuple[float, str, float]], at: np.ndarray) -> np.nda
     accents = [round(position, 5) for position, kind, _ in marks if kind == "accent"]
     return np.clip((velocity + 24 * np.isin(at.round(5), accents)).round(), 1, 127).astype(int)
 
-# %% ../../nbs/2_versions/92_musicxml.ipynb #a615e80a
+# %% ../../nbs/2_versions/92_musicxml.ipynb #7746c4b0
 def _signs(parts: list[Element], count: int) -> list[dict[str, str]]:
     "The repeat signs, endings and jumps of each measure, from whichever part has them."
     signs: list[dict[str, str]] = [{} for _ in range(count)]
     for part in parts:
-        ending = ""
-        for found, measure in zip(signs, part.iterfind("measure"), strict=False):
+        opened = None
+        for index, (found, measure) in enumerate(zip(signs, part.iterfind("measure"), strict=False)):
             found |= {r.get("direction", ""): r.get("times", "2") for r in measure.iter("repeat")}
             found |= {key: value for sound in measure.iter("sound") for key, value in sound.items() if value != "no"}
             brackets = {bracket.get("type"): bracket.get("number", "") for bracket in measure.iter("ending")}
-            if ending := brackets.get("start", ending):
-                found["ending"] = ending
-            if brackets.keys() - {"start"} or "backward" in found:
-                ending = ""
+            if "start" in brackets:
+                opened, found["ending"] = index, brackets["start"]
+            # Files often leave the last ending's bracket open. It then covers its first measure only.
+            if opened is not None and (
+                brackets.keys() - {"start"} or ("backward" in found and "1" in signs[opened]["ending"])
+            ):
+                for covered in signs[opened : index + 1]:
+                    covered["ending"] = signs[opened]["ending"]
+                opened = None
     return signs
 
 
@@ -207,7 +210,7 @@ def _leads_back(signs: list[dict[str, str]], endings: list[set[int]], index: int
         index += 1
     return "backward" in signs[index]
 
-# %% ../../nbs/2_versions/92_musicxml.ipynb #14b225bd
+# %% ../../nbs/2_versions/92_musicxml.ipynb #33dbccc5
 def _names(entry: Element) -> tuple[str, str, int | None]:
     "A part's name, the name that tells its instrument, and its program where that can be trusted."
     shown = " ".join((entry.findtext("part-name") or "").split())
@@ -237,10 +240,10 @@ def _play(part: _Part, written: np.ndarray, order: list[int], played: np.ndarray
     ends, keep = table.end.tolist(), np.ones(len(rows), bool)
     sounding: dict[tuple[float, float], int] = {}  # the note that ends at a pitch and position
     for row in np.argsort(start, kind="stable").tolist():
-        length, pitch, tied, held = part.notes[rows[row]][2:]
+        pitch, tied = part.notes[rows[row]][3:]
         first = sounding.pop((pitch, round(float(start[row]), 4)), row) if tied else row
         sounding[pitch, round(ends[row], 4)] = first
-        ends[first], keep[row] = float(start[row]) + length * held, first == row
+        ends[first], keep[row] = ends[row], first == row
     return table.assign(end=ends)[keep]
 
 

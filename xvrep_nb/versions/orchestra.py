@@ -24,7 +24,7 @@ from .scores import Score
 # %% auto #0
 __all__ = ['EXACT', 'Variation', 'wander', 'tempo_curve', 'room', 'Performance', 'render']
 
-# %% ../../nbs/2_versions/02_orchestra.ipynb #257d4221
+# %% ../../nbs/2_versions/02_orchestra.ipynb #19e99966
 @dataclass(frozen=True)
 class Variation:
     "How far versions differ. A single number is a standard deviation, and a pair is a range."
@@ -32,6 +32,7 @@ class Variation:
     tempo: float = 0.08  # of the whole piece, as a natural logarithm: about 8%
     rubato: float = 0.06  # of the tempo from phrase to phrase, likewise
     timing: float = 0.008  # of each note's start, in seconds
+    detached: float = 0.3  # of the share by which short notes are cut off early; the labels keep the full length
     balance: float = 2.5  # of each instrument's level, in dB
     expression: float = 1.5  # of the level from phrase to phrase and from note to note, in dB
     tuning: float = 10.0  # of the whole orchestra, in cents
@@ -43,7 +44,7 @@ class Variation:
     noise: tuple[float, float] = (-65.0, -40.0)  # against the music's mean level, in dB
 
 
-EXACT = Variation(0, 0, 0, 0, 0, 0, 0, 0, wet=(-200, -200), microphone=0, noise=(-200, -200))  # as written, and dry
+EXACT = Variation(0, 0, 0, 0, 0, 0, 0, 0, 0, wet=(-200, -200), microphone=0, noise=(-200, -200))  # as written, dry
 
 # %% ../../nbs/2_versions/02_orchestra.ipynb #c444f19a
 def wander(
@@ -85,7 +86,7 @@ def room(
     microphone = 10 ** (variation.microphone * wander(octaves, 1, rng) / 20)
     return np.fft.irfft(response * microphone)[: size - 512]
 
-# %% ../../nbs/2_versions/02_orchestra.ipynb #48d11b43
+# %% ../../nbs/2_versions/02_orchestra.ipynb #5f2e908b
 def _record(signal: np.ndarray, variation: Variation, rng: np.random.Generator) -> None:
     "Put a signal through a hall and a microphone and add noise, in place, a block at a time."
     from scipy import fft
@@ -104,6 +105,14 @@ def _record(signal: np.ndarray, variation: Variation, rng: np.random.Generator) 
         block[:], carried = wet[: len(block)] + np.roll(noise, rng.integers(size))[: len(block)], wet[step:]
 
 
+def _loosened(score: Score, timing: float, rng: np.random.Generator) -> Score:
+    "Each part a little early or late. A note's end moves with the next note's start, so a slur gets no gaps."
+    times = score.notes[["start", "end"]].to_numpy()
+    own_clock = times + 10.0 * score.notes.groupby(["instrument", "part"]).ngroup().to_numpy()[:, None]
+    start, end = (times + timing * wander(own_clock, 0.1, rng)).clip(0).T
+    return replace(score, notes=score.notes.assign(start=start, end=np.maximum(end, start + 0.001)))
+
+
 def _playable(score: Score) -> Score:
     "The score without the parts that the orchestra lacks."
     notes = score.notes[score.notes.instrument != "other"]
@@ -114,14 +123,17 @@ def _playable(score: Score) -> Score:
         raise InputError(f"The score lasts over {MAX_HOURS} hours. Render it in parts, with `between`.")
     return replace(score, notes=notes)
 
-# %% ../../nbs/2_versions/02_orchestra.ipynb #9b401075
-@dataclass(frozen=True, eq=False)
+# %% ../../nbs/2_versions/02_orchestra.ipynb #bc8479c2
+@dataclass(frozen=True, eq=False, repr=False)
 class Performance:
     "One version of a score."
 
     samples: np.ndarray  # float32 at 22,050 Hz
     score: Score  # the notes as played, in the seconds of the audio
     warp: Callable[[Any], Any]  # from seconds in the written score to seconds in the audio
+
+    def __repr__(self) -> str:
+        return f"Performance({len(self.samples) / RATE:.1f} s, {len(self.score.notes)} notes)"
 
     def _repr_html_(self) -> str:
         return listen(self.samples, sr=RATE)._repr_html_()
@@ -139,8 +151,7 @@ def render(
     conductor, hall, *desks = np.random.default_rng(seed).spawn(2 + len(INSTRUMENTS))
     warp, tuning = tempo_curve(score.duration, vary, conductor), conductor.normal(0, vary.tuning)
     played = _playable(score).warped(warp)
-    late = conductor.normal(0, vary.timing, len(played.notes)).clip(-played.notes.start.to_numpy())
-    played = replace(played, notes=played.notes.assign(start=played.notes.start + late, end=played.notes.end + late))
+    played = _loosened(played, vary.timing, conductor)
     samples = np.zeros(round((played.duration + 1.5) * RATE), np.float32)
     for name, rng in zip(INSTRUMENTS, desks, strict=True):
         if len(notes := played.notes[played.notes.instrument == name]):
@@ -149,6 +160,10 @@ def render(
             player = Player(name, takes, orchestra.players, tuning, vary.detune, brightness, lean)
             shaping = wander(notes.start.to_numpy(), 3, rng) + 0.7 * rng.standard_normal(len(notes))
             gain = rng.normal(0, vary.balance) + vary.expression * shaping
-            play(samples, notes.assign(gain=gain), player, seed=int(rng.integers(2**32)))
+            cut = (vary.detached * wander(notes.start.to_numpy(), 4, rng)).clip(0, 0.6) * (
+                notes.end - notes.start < 0.5
+            )
+            end = notes.end - cut * (notes.end - notes.start)
+            play(samples, notes.assign(gain=gain, end=end), player, seed=int(rng.integers(2**32)))
     _record(samples, vary, hall)
     return Performance(np.multiply(peak_normalise(samples, out=samples), 0.9, out=samples), played, warp)

@@ -43,7 +43,7 @@ COLUMNS = {
     "part": str,
 }
 
-# %% ../../nbs/2_versions/90_parts.ipynb #3fff6d59
+# %% ../../nbs/2_versions/90_parts.ipynb #95c1ddbc
 _PATTERNS = (
     ("other", r"\w*sax\w*|\w*tuba|tuben|piano\w*|klavier|\w*cembalo|harps\w*|harpe?|harfen?|arp[ae]|org(an\w*|el|ue)"),
     ("other", r"\w*guitar\w*|drums?|\w*trommel|percussion|triang\w+|cymbal\w*|piatti|recorders?|blockflote\w*|dolce"),
@@ -53,7 +53,7 @@ _PATTERNS = (
     ("bassoon", r"\w*bassoons?|\w*bassons?|\w*fagot\w*|[ck]?fa?g|c?bsn|bn"),
     ("trombone", r"trombon\w*|\w*posaune\w*|tbn|trbn?|pos"),
     ("trumpet", r"trumpets?|tromb[ae]|trompet\w*|clarin[oi]|cornets?|tpt|trp|tr"),
-    ("horn", r"\w*horn(s|er)?|hoerner|corn[oi]|cors?|hr?n|hr"),
+    ("horn", r"\w*horn(s|er)?|h(oe| )?rner|corn[oi]|cors?|hr?n|hr"),
     ("flute", r"flutes?|flaut\w+|\w*floe?ten?|travers[oi]|fl"),
     ("timpani", r"t[iy]mpan\w*|pauken?|timbales?|kettledrums?|timp|pk"),
     ("contrabass", r"[ck]ontr[ae] ?bass\w*|contrabbass[oi]|(double|string) ?bass(es)?|violon[ei]|[ckd] ?b"),

@@ -35,7 +35,7 @@ class Player:
     brightness: float = 0.0  # octaves by which the filter for soft notes is raised
     lean: float = 0.0  # semitones above a pitch at which to look for its recording, which shifts the formants
 
-# %% ../../nbs/2_versions/94_players.ipynb #3be34290
+# %% ../../nbs/2_versions/94_players.ipynb #b42f916d
 def _nearest(player: Player, pitch: int, stroke: str, loud: bool) -> list[Take]:
     "The recordings for a note, best first."
     strokes = ("short", "sus") if stroke == "short" else (stroke,)
@@ -71,7 +71,7 @@ def _wave(player: Player, pitch: int, stroke: str, layer: int, cents: np.ndarray
         played = soxr.resample(sound.read(skip, int(count * speed) + 16), speed, 1, "QQ")[:count]
         if skip:
             played[:220] *= np.linspace(0, 1, 220, dtype=np.float32)
-        delay = index * 170
+        delay = index * 170 % 600
         wave[delay:] += played[: count - delay]
     wave /= np.float32(len(layers) ** 0.5)
     corner = 440 * 2 ** ((pitch - 69) / 24 + player.brightness + (0.7, 1.5, 2.7, 4.5)[layer])
@@ -83,7 +83,7 @@ def _wave(player: Player, pitch: int, stroke: str, layer: int, cents: np.ndarray
 
 
 def play(
-    out: np.ndarray,  # the sound so far, with two seconds to spare; the notes are added to it
+    out: np.ndarray,  # the sound so far, with a second to spare at its end; the notes are added to it
     notes: pd.DataFrame,  # of one instrument, with a column `gain` in dB
     player: Player,  # how they are played
     *,

@@ -115,9 +115,9 @@ class Score(Drawable):
         with atomic(path) as draft:
             draft.write_bytes(write_midi(self.notes, self.measures))
 
-# %% ../../nbs/2_versions/01_scores.ipynb #6306932f
+# %% ../../nbs/2_versions/01_scores.ipynb #e54988fe
 _READERS = {".mid": read_midi, ".midi": read_midi} | dict.fromkeys((".mxl", ".musicxml", ".xml"), read_musicxml)
-_READING = 1  # Raise this when a reader's result changes, so that cached scores are read again.
+_READING = 4  # Raise this when a reader's result changes, so that cached scores are read again.
 
 
 def read_score(
