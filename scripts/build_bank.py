@@ -18,6 +18,7 @@ import tempfile
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import librosa
 import numpy as np
@@ -77,7 +78,8 @@ def play(soundfont: Path, preset: Preset, step: int) -> Iterator[Note]:
     low, high = RANGES[preset.instrument]
     pitches = range(low + 1, high + 1, step)
     slot, seconds = 6, 1.0 if "pizz" in preset.variant else SECONDS
-    score, track = symusic.Score(500), symusic.Track(program=preset.program)  # A tick lasts a millisecond.
+    score: Any = symusic.Score(500)  # A tick lasts a millisecond.
+    track: Any = symusic.Track(program=preset.program)
     track.controls.append(symusic.ControlChange(0, 0, preset.bank))
     for index, pitch in enumerate(pitches):
         track.notes.append(symusic.Note(1000 * slot * (index + 1), 2500, pitch, preset.velocity))

@@ -32,7 +32,7 @@ def power(samples):
 
 
 def heard_pitch(samples, written):
-    """The pitch with the strongest harmonics within a fifth of the written one, once the octave is known to be right."""
+    """The pitch with the strongest harmonics within a fifth of the written one, after a check of the octave."""
     hertz, spectrum = power(samples)
     multiples = hertz / (440 * 2 ** ((written - 69) / 12))
 
