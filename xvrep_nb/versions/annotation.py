@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['align_score', 'annotate']
 
-# %% ../../nbs/2_versions/05_annotation.ipynb #4e1a7076
+# %% ../../nbs/2_versions/05_annotation.ipynb #006005e3
 from dataclasses import replace
 
 import numpy as np
@@ -13,14 +13,23 @@ import numpy as np
 from ..basics.audio import Audio
 from ..basics.errors import PathLike
 from ..basics.features import Features, frame_times
-from .alignment import refine
+from .alignment import refine, rising, smoothed
 from .cues import FRAME_RATE, Cues, audio_cues, check_length, name_of, score_cues
 from .passages import shared_passages
 from .scores import Score, activity, read_score
 from .warping import Alignment
 
-# %% ../../nbs/2_versions/05_annotation.ipynb #7dd7de06
+# %% ../../nbs/2_versions/05_annotation.ipynb #f2155892
 _LEAD = 0.25  # seconds of silence before the score, to meet the silence at the start of a recording
+
+
+def _passage(score: Score, heard: Cues, transposition: int, rough: np.ndarray) -> np.ndarray:
+    "Corresponding seconds of the score and the recording, along a rough path of frames."
+    in_score, in_audio = smoothed(rough, width=5)
+    timed = score.between(in_score[0], in_score[-1]).warped(lambda t: np.interp(t + in_score[0], in_score, in_audio))
+    cues = score_cues(timed, seconds=rough[1, -1] / FRAME_RATE)
+    [(in_timed, in_recording)] = refine(cues, heard, transposition, [rough[[1, 1]]]).passages
+    return rising(np.array([np.interp(in_timed, in_audio, in_score) - _LEAD, in_recording]))
 
 
 def _aligned(audio: Audio, score: Score | PathLike, sr: float | None) -> tuple[Score, Cues, Alignment]:
@@ -28,13 +37,9 @@ def _aligned(audio: Audio, score: Score | PathLike, sr: float | None) -> tuple[S
     names = name_of(score, "The score"), name_of(audio, "the recording")
     written, heard = score if isinstance(score, Score) else read_score(score), audio_cues(audio, sr=sr)
     check_length(names[0], written.duration)
-    transposition, passages = shared_passages(score_cues(written.warped(lambda t: t + _LEAD)), heard, names)
-    in_score, in_audio = sum(np.ptp(passage, axis=1) for passage in passages)
-    stretch = in_audio / in_score
-    cues = score_cues(written.warped(lambda t: (t + _LEAD) * stretch))
-    passages = [np.array([(n * stretch).round().astype(int).clip(0, len(cues.level) - 1), m]) for n, m in passages]
-    fine = refine(cues, heard, transposition, passages)
-    return written, heard, replace(fine, passages=tuple(np.array([s / stretch - _LEAD, t]) for s, t in fine.passages))
+    led = written.warped(lambda seconds: seconds + _LEAD)
+    transposition, passages = shared_passages(score_cues(led), heard, names)
+    return written, heard, Alignment(tuple(_passage(led, heard, transposition, p) for p in passages), transposition)
 
 
 def align_score(

@@ -123,21 +123,25 @@ def audio_cues(
     rows = cached("cues", [existing_file(audio), REVISION], lambda: np.vstack(_measure(audio, sr)))
     return Cues(rows[:12], rows[12:24], rows[24])
 
-# %% ../../nbs/2_versions/97_cues.ipynb #5342db7a
+# %% ../../nbs/2_versions/97_cues.ipynb #b361ae31
 _PARTIALS = {0: 1.0, 12: 0.5, 19: 0.25, 24: 0.12, 28: 0.06}  # semitones above the note, and power
 
 
 def score_cues(
     score: Score,  # notes, in seconds
+    *,
+    seconds: float = 0.0,  # the least length, to be filled with silence
 ) -> Cues:
     "The cues that a plain performance of a score would have, with a second for its last echo."
     from scipy.signal import lfilter
 
     notes = score.notes
-    start, end = (np.round(notes[edge].to_numpy() * FRAME_RATE).astype(int) for edge in ("start", "end"))
+    # In a recording too, a note shows as a rise in the first frame after its start.
+    start, end = (np.ceil(notes[edge].to_numpy() * FRAME_RATE).astype(int) for edge in ("start", "end"))
     end = np.maximum(np.where(notes["pizzicato"], np.minimum(end, start + 8), end), start + 1)
     weight = (notes["velocity"].to_numpy(float) / 127) ** 2
-    begun, ended = np.zeros((2, len(_PITCHES), end.max(initial=0) + round(FRAME_RATE)), np.float32)
+    count = round(max(score.duration + 1, seconds) * FRAME_RATE) + 1
+    begun, ended = np.zeros((2, len(_PITCHES), count), np.float32)
     for above, share in _PARTIALS.items():
         row = notes["pitch"].to_numpy(int) + above - _PITCHES[0]
         heard = (row >= 0) & (row < len(_PITCHES))
@@ -145,4 +149,5 @@ def score_cues(
         np.add.at(ended, (row[heard], end[heard]), share * weight[heard])
     sounding = np.cumsum(begun - ended, axis=1, out=ended)
     sounding[sounding < 2e-5] = 0  # Rounding leaves this much behind.
-    return _cues(lfilter(np.float32([1]), np.float32([1, -0.8]), sounding), np.sqrt(begun))
+    rises = np.sqrt(begun, out=begun)
+    return _cues(lfilter(np.float32([1]), np.float32([1, -0.85]), sounding), rises + 1.5 * rises.mean(axis=0))

@@ -14,7 +14,7 @@ from ..basics.errors import InputError
 from .cues import FRAME_RATE, Cues
 from .search import Match, search
 
-# %% ../../nbs/2_versions/99_passages.ipynb #001bc37a
+# %% ../../nbs/2_versions/99_passages.ipynb #addd853f
 class _Heard:
     "Where a version is pitched, and where it is loud."
 
@@ -22,7 +22,7 @@ class _Heard:
         from scipy.ndimage import uniform_filter1d
 
         contrast = np.linalg.norm(uniform_filter1d(cues.chroma - cues.chroma.mean(axis=0), 13), axis=0)
-        self.pitched, self.loud = (contrast > 0.06) & (cues.level > -50), cues.level > -20
+        self.pitched, self.loud = (contrast > 0.12) & (cues.level > -50), cues.level > -20
         if _seconds(self.pitched) < 1:
             raise InputError(f"{name}: it is silent or has too little pitched sound, so there is nothing to align.")
 
@@ -30,7 +30,7 @@ class _Heard:
 def _seconds(marked: np.ndarray) -> float:
     return np.count_nonzero(marked) / FRAME_RATE
 
-# %% ../../nbs/2_versions/99_passages.ipynb #e6b22113
+# %% ../../nbs/2_versions/99_passages.ipynb #d8c3ce84
 def _bound(seconds: float) -> float:
     "The evidence that unrelated music of this length stays under."
     return 0.45 * seconds**0.7
@@ -47,10 +47,12 @@ def _convincing(match: Match, heard: Sequence[_Heard]) -> bool:
     # Seconds are counted in a, as the evidence is. Two excerpts must overlap by a third, and by 20 s.
     stretches[1] *= (covered[0] + 0.1) / (covered[1] + 0.1)
     possible = max(stretches.min(axis=0).sum(), min(whole, 20), whole / 3)
+    if match.advantage < 1.5 and sum(match.evidence) < 0.5 * covered[0]:
+        return False
     evidence = sum(match.evidence) / _bound(possible)
     return evidence > 2 or evidence > 1 and covered[0] > 0.75 * possible
 
-# %% ../../nbs/2_versions/99_passages.ipynb #29a5a110
+# %% ../../nbs/2_versions/99_passages.ipynb #a6bad83b
 def _bridged(heard: Sequence[_Heard], start: np.ndarray, stop: np.ndarray, pace: np.ndarray) -> bool:
     "Whether both versions play the same between two pairs of frames."
     gaps = [(h, slice(*ends)) for h, *ends in zip(heard, start, stop, strict=True)]
@@ -68,7 +70,8 @@ def _reach(beyond: list[tuple[np.ndarray, np.ndarray]], pace: np.ndarray) -> np.
     if max(_seconds(loud[:added]) for (_, loud), added in zip(beyond, reach, strict=True)) > 5:
         return np.zeros(2, int)
     rests = [loud[added:] for (_, loud), added in zip(beyond, reach, strict=True)]
-    return room if all(len(rest) < FRAME_RATE and not rest.any() for rest in rests) else reach
+    # A short rest is taken in too: the search is not exact, and a last chord may fade more slowly in one hall.
+    return room if all(len(rest) < FRAME_RATE * (0.5 if rest.any() else 1) for rest in rests) else reach
 
 
 def _passages(match: Match, heard: Sequence[_Heard]) -> list[np.ndarray]:

@@ -82,7 +82,7 @@ def _paths(a: np.ndarray, b: np.ndarray) -> list[np.ndarray]:
         paths = _trace(ending[:, : stop + 1], best[:, : stop + 1])
     return paths
 
-# %% ../../nbs/2_versions/98_search.ipynb #4ff9b039
+# %% ../../nbs/2_versions/98_search.ipynb #3565eaf8
 _SHIFTS = (0, 1, -1, 2, -2, 3, -3, 4, -4, 5, -5, 6)
 _RATIOS = (1.0, 1.6, 1 / 1.6, 2.5, 1 / 2.5)  # how much longer b takes than a
 
@@ -94,18 +94,29 @@ class Match:
     transposition: int  # semitones by which b is higher than a
     paths: list[np.ndarray]  # each is (2, steps): frames of a above frames of b
     evidence: list[float]  # of each path, in seconds
-    keys: np.ndarray  # the total evidence of each of the twelve keys in the first pass, highest first
+    advantage: float  # the total over that of a control, in which the order of b is scrambled
 
 
-def _totals(a: Cues, b: Cues) -> np.ndarray:
-    "The best total for each ratio and shift, in seconds."
+def _total(a: np.ndarray, keys: list[np.ndarray]) -> np.ndarray:
+    "The best total for each of `keys`."
+    _, best = deque(_rows(a, keys), maxlen=1)[0]
+    return best[:, -1]
+
+
+def _scrambled(outline: np.ndarray) -> list[np.ndarray]:
+    "Two outlines with the same notes and chords as this one, in blocks of about a second that come in another order."
+    rng, blocks = np.random.default_rng(0), np.arange(outline.shape[-1]) // 6
+    return [outline[..., np.argsort(order[blocks], kind="stable")] for order in rng.random((2, blocks[-1] + 1))]
+
+
+def _key_and_tempo(a: Cues, b: Cues) -> tuple[int, float, float]:
+    "The best shift and ratio, and their advantage."
     step = max(_STEP, min(len(a.level) / 400, 40), (len(a.level) * len(b.level) / 4e6) ** 0.5)
-    rows, totals = _outline(a, step), []
-    for ratio in _RATIOS:
-        columns = _outline(b, step * ratio)
-        _, best = deque(_rows(rows, [np.roll(columns, -shift, axis=1) for shift in _SHIFTS]), maxlen=1)[0]
-        totals.append(best[:, -1] * step / FRAME_RATE)
-    return np.array(totals)
+    rows, tempi = _outline(a, step), [_outline(b, step * ratio) for ratio in _RATIOS]
+    totals = np.array([_total(rows, [np.roll(columns, -shift, axis=1) for shift in _SHIFTS]) for columns in tempi])
+    tempo, key = np.unravel_index(np.argmax(totals * (1 - 0.03 * np.abs(_SHIFTS))), totals.shape)
+    control = max(_total(rows, _scrambled(np.roll(columns, -_SHIFTS[key], axis=1))).max() for columns in tempi)
+    return _SHIFTS[key], _RATIOS[tempo], float(totals[tempo, key] / max(control, 1e-3))
 
 
 def search(
@@ -113,13 +124,12 @@ def search(
     b: Cues,  # the longer one
 ) -> Match:
     "The key in which two versions agree best, and the paths along which they do."
-    totals = _totals(a, b)
-    ratio, key = np.unravel_index(np.argmax(totals * (1 - 0.03 * np.abs(_SHIFTS))), totals.shape)
-    step = max(_STEP, (len(a.level) * len(b.level) / _RATIOS[ratio] / 4e7) ** 0.5)
-    steps = np.array([[step], [step * _RATIOS[ratio]]])
-    rows, columns = _outline(a, steps[0, 0]), np.roll(_outline(b, steps[1, 0]), -_SHIFTS[key], axis=1)
+    shift, ratio, advantage = _key_and_tempo(a, b)
+    step = max(_STEP, (len(a.level) * len(b.level) / ratio / 4e7) ** 0.5)
+    steps = np.array([[step], [step * ratio]])
+    rows, columns = _outline(a, step), np.roll(_outline(b, step * ratio), -shift, axis=1)
     paths = _paths(rows, columns)
     gains = [(rows[..., n] * columns[..., m]).sum(axis=(0, 1)) - _CHANCE for n, m in paths]
     evidence = [float(gain.sum() * step / FRAME_RATE) for gain in gains]
     frames = [(path * steps).round().astype(int) for path in paths]
-    return Match(_SHIFTS[key], frames, evidence, np.sort(totals.max(axis=0))[::-1])
+    return Match(shift, frames, evidence, advantage)
