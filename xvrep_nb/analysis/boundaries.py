@@ -27,7 +27,7 @@ def taper(
     weights = np.sign(k) * np.exp(-((k / half) ** 2) / 2)
     return weights / np.abs(weights).sum()
 
-# %% ../../nbs/4_analysis/02_boundaries.ipynb #7a436afc
+# %% ../../nbs/4_analysis/02_boundaries.ipynb #0882f200
 def _half_width(kernel: float, features: Features) -> int:
     "The kernel size in frames. It is at least one, and no more than there are."
     if not 0 < kernel < np.inf:
@@ -35,24 +35,28 @@ def _half_width(kernel: float, features: Features) -> int:
     return max(1, round(np.fmin(kernel * features.rate, len(features.times))))
 
 
-def _squared_sums(unit: np.ndarray, half: int) -> np.ndarray:
+def _spectra(unit: np.ndarray) -> np.ndarray:
+    "The Fourier transform of each row, with unknown frames as zeros, at an even length that is quick to transform."
+    count = unit.shape[1]
+    size = min(odd * 2 ** max(1, (-(-count // odd) - 1).bit_length()) for odd in (1, 3, 5, 9, 15))
+    return np.fft.rfft(np.nan_to_num(unit) if np.isnan(unit[0]).any() else unit, size, norm="ortho")
+
+
+def _squared_sums(spectra: np.ndarray, unknown: np.ndarray, half: int) -> np.ndarray:
     "The squared length of the weighted sum around each frame: 0 near the ends, and NaN near an unknown frame."
-    count, width, size = unit.shape[1], 2 * half + 1, 64
-    curve, unknown = np.zeros(count, np.float32), np.isnan(unit[0])
+    count, width, size = len(unknown), 2 * half + 1, 2 * (spectra.shape[1] - 1)
+    curve = np.zeros(count, np.float32)
     if count < width:
         return curve
-    unit = np.nan_to_num(unit) if unknown.any() else unit
-    # Row i of `shifted` holds the weights moved by i frames, so one product gives the sums for a block of frames.
-    shifted = sliding_window_view(np.pad(taper(half).astype(np.float32), size - 1), width + size - 1)[::-1].copy()
-    for start in range(0, count - 2 * half, size):
-        block = unit[:, start : start + width + size - 1].T
-        sums = shifted[: len(block) - 2 * half, : len(block)] @ block
-        curve[start + half : start + half + len(sums)] = np.einsum("nd,nd->n", sums, sums)
+    weights = np.fft.rfft(taper(half), size).astype(np.complex64)
+    for row in range(0, len(spectra), 16):  # A few rows at a time stay in the processor's cache.
+        sums = np.fft.irfft(spectra[row : row + 16] * weights, norm="ortho")[:, 2 * half : count]
+        curve[half:-half] += np.einsum("dn,dn->n", sums, sums)
     seen = np.cumsum(np.r_[0, unknown])
     curve[half:-half][seen[width:] > seen[:-width]] = np.nan
     return curve
 
-# %% ../../nbs/4_analysis/02_boundaries.ipynb #b2357978
+# %% ../../nbs/4_analysis/02_boundaries.ipynb #fae08975
 def novelty(
     features: Features,  # one vector for each frame, taken as they are
     *,
@@ -68,7 +72,9 @@ def novelty_curves(
 ) -> list[Features]:
     "The novelty for each of several kernel sizes."
     unit = unit_length(vectors(features))
-    return [Features(_squared_sums(unit, _half_width(k, features)), features.times, title="Novelty") for k in kernels]
+    spectra, unknown = _spectra(unit), np.isnan(unit[0])
+    curves = [_squared_sums(spectra, unknown, _half_width(kernel, features)) for kernel in kernels]
+    return [Features(curve, features.times, title="Novelty") for curve in curves]
 
 # %% ../../nbs/4_analysis/02_boundaries.ipynb #9f5d460a
 def pick_peaks(
