@@ -27,7 +27,7 @@ def taper(
     weights = np.sign(k) * np.exp(-((k / half) ** 2) / 2)
     return weights / np.abs(weights).sum()
 
-# %% ../../nbs/4_analysis/02_boundaries.ipynb #0882f200
+# %% ../../nbs/4_analysis/02_boundaries.ipynb #6047221b
 def _half_width(kernel: float, features: Features) -> int:
     "The kernel size in frames. It is at least one, and no more than there are."
     if not 0 < kernel < np.inf:
@@ -35,28 +35,25 @@ def _half_width(kernel: float, features: Features) -> int:
     return max(1, round(np.fmin(kernel * features.rate, len(features.times))))
 
 
-def _spectra(unit: np.ndarray) -> np.ndarray:
-    "The Fourier transform of each row, with unknown frames as zeros, at an even length that is quick to transform."
+def _squared_sums(unit: np.ndarray, halves: Sequence[int]) -> np.ndarray:
+    "For each half-width, the squared length of the weighted sum around each frame. It is 0 where that does not fit."
     count = unit.shape[1]
-    size = min(odd * 2 ** max(1, (-(-count // odd) - 1).bit_length()) for odd in (1, 3, 5, 9, 15))
-    return np.fft.rfft(np.nan_to_num(unit) if np.isnan(unit[0]).any() else unit, size, norm="ortho")
+    size = min(odd << (-(-count // odd) - 1).bit_length() for odd in (1, 3, 5, 9, 15))  # a quick length to transform
+    filters = [np.fft.rfft(taper(half), size).astype(np.complex64) for half in halves]
+    curves = np.zeros((len(halves), count), np.float32)
+    for row in range(0, len(unit), 16):  # A few rows at a time stay in the processor's cache.
+        rows = np.pad(unit[row : row + 16], [(0, 0), (0, size - count)])
+        rows[np.isnan(rows)] = 0
+        spectra = np.fft.rfft(rows, norm="ortho")
+        for curve, half, weights in zip(curves, halves, filters, strict=True):
+            sums = np.fft.irfft(spectra * weights, size, norm="ortho")[:, 2 * half : count]
+            curve[half:-half] += np.einsum("dn,dn->n", sums, sums)
+    seen = np.cumsum(np.r_[0, np.isnan(unit[0])])  # unknown frames so far
+    for curve, half in zip(curves, halves, strict=True):
+        curve[half:-half][seen[2 * half + 1 :] > seen[: -2 * half - 1]] = np.nan
+    return curves
 
-
-def _squared_sums(spectra: np.ndarray, unknown: np.ndarray, half: int) -> np.ndarray:
-    "The squared length of the weighted sum around each frame: 0 near the ends, and NaN near an unknown frame."
-    count, width, size = len(unknown), 2 * half + 1, 2 * (spectra.shape[1] - 1)
-    curve = np.zeros(count, np.float32)
-    if count < width:
-        return curve
-    weights = np.fft.rfft(taper(half), size).astype(np.complex64)
-    for row in range(0, len(spectra), 16):  # A few rows at a time stay in the processor's cache.
-        sums = np.fft.irfft(spectra[row : row + 16] * weights, norm="ortho")[:, 2 * half : count]
-        curve[half:-half] += np.einsum("dn,dn->n", sums, sums)
-    seen = np.cumsum(np.r_[0, unknown])
-    curve[half:-half][seen[width:] > seen[:-width]] = np.nan
-    return curve
-
-# %% ../../nbs/4_analysis/02_boundaries.ipynb #fae08975
+# %% ../../nbs/4_analysis/02_boundaries.ipynb #b87152bb
 def novelty(
     features: Features,  # one vector for each frame, taken as they are
     *,
@@ -71,9 +68,7 @@ def novelty_curves(
     kernels: Sequence[float],  # kernel sizes in seconds
 ) -> list[Features]:
     "The novelty for each of several kernel sizes."
-    unit = unit_length(vectors(features))
-    spectra, unknown = _spectra(unit), np.isnan(unit[0])
-    curves = [_squared_sums(spectra, unknown, _half_width(kernel, features)) for kernel in kernels]
+    curves = _squared_sums(unit_length(vectors(features)), [_half_width(kernel, features) for kernel in kernels])
     return [Features(curve, features.times, title="Novelty") for curve in curves]
 
 # %% ../../nbs/4_analysis/02_boundaries.ipynb #9f5d460a
