@@ -1,6 +1,6 @@
 """How accurate `align` and `annotate` are on rendered versions, and how often they mistake one piece for another.
 
-    python benchmarks/alignment_accuracy.py FOLDER_OF_SCORES -o results/alignment_accuracy.csv
+    python benchmarks/alignment_accuracy.py FOLDER_OF_SCORES -o results/alignment/accuracy.csv
 
 Every third score in the folder, starting with the second, gives 80 s of music in two versions.
 """

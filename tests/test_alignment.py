@@ -103,6 +103,11 @@ def test_applause_and_silence_have_no_counterpart(pair):
     assert np.isnan(alignment.inverse()(np.arange(18))).all()
 
 
+def test_applause_is_not_aligned_with_applause(song):
+    alignment = xv.align(np.r_[applause(8), song[0][: 30 * RATE]], np.r_[applause(8, 1), song[1][: 30 * RATE]], sr=RATE)
+    assert np.isnan(alignment(np.arange(0, 7, 0.5))).all() and abs(alignment(8 + song[2][1]) - 8 - song[3][1]) < 0.2
+
+
 @pytest.mark.parametrize("flipped", [False, True])
 def test_an_excerpt_finds_its_place(pair, flipped):
     a, b, in_a, in_b = pair

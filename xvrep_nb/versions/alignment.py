@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['multiscale_path', 'rising', 'smoothed', 'refine', 'align', 'Alignment', 'load_alignment']
 
-# %% ../../nbs/2_versions/03_alignment.ipynb #31dd4295
+# %% ../../nbs/2_versions/03_alignment.ipynb #6def191a
 import os
 import threading
 from collections.abc import Sequence
@@ -15,7 +15,6 @@ import numpy as np
 from ..basics.audio import Audio
 from ..basics.cache import cached_path
 from ..basics.errors import existing_file
-from ..signals.baselines import unit_columns
 from .cues import FRAME_RATE, REVISION, Cues, audio_cues, name_of
 from .passages import shared_passages
 from .warping import Alignment, load_alignment
@@ -48,13 +47,14 @@ def multiscale_path(
     )
     return path.astype(int)
 
-# %% ../../nbs/2_versions/03_alignment.ipynb #87d4c2a7
+# %% ../../nbs/2_versions/03_alignment.ipynb #b88e74c4
 _PIECE, _OVERLAP = 10_000, 1_300  # frames of both versions together: about two minutes of each, and 15 s
 
 
 def _followed(a: Cues, b: Cues, rough: np.ndarray) -> np.ndarray:
     "The fine path along a rough one. Each piece starts well before the end of the last, which is only roughly right."
-    pieces, start, along = [], rough[:, 0], rough.sum(axis=0)
+    pieces: list[np.ndarray] = []
+    start, along = rough[:, 0], rough.sum(axis=0)
     while True:
         stop = rough[:, min(np.searchsorted(along, start.sum() + _PIECE), len(along) - 1)].clip(start)
         path = multiscale_path(a.part(start[0], stop[0] + 1), b.part(start[1], stop[1] + 1)) + start[:, None]

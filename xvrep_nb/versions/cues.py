@@ -123,7 +123,7 @@ def audio_cues(
     rows = cached("cues", [existing_file(audio), REVISION], lambda: np.vstack(_measure(audio, sr)))
     return Cues(rows[:12], rows[12:24], rows[24])
 
-# %% ../../nbs/2_versions/97_cues.ipynb #b361ae31
+# %% ../../nbs/2_versions/97_cues.ipynb #57a93f15
 _PARTIALS = {0: 1.0, 12: 0.5, 19: 0.25, 24: 0.12, 28: 0.06}  # semitones above the note, and power
 
 
@@ -149,5 +149,5 @@ def score_cues(
         np.add.at(ended, (row[heard], end[heard]), share * weight[heard])
     sounding = np.cumsum(begun - ended, axis=1, out=ended)
     sounding[sounding < 2e-5] = 0  # Rounding leaves this much behind.
-    rises = np.sqrt(begun, out=begun)
-    return _cues(lfilter(np.float32([1]), np.float32([1, -0.85]), sounding), rises + 1.5 * rises.mean(axis=0))
+    rises, echo = np.sqrt(begun, out=begun), np.array([1, -0.85], np.float32)
+    return _cues(lfilter(echo[:1], echo, sounding), rises + 1.5 * rises.mean(axis=0))

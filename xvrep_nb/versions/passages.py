@@ -30,7 +30,7 @@ class _Heard:
 def _seconds(marked: np.ndarray) -> float:
     return np.count_nonzero(marked) / FRAME_RATE
 
-# %% ../../nbs/2_versions/99_passages.ipynb #d8c3ce84
+# %% ../../nbs/2_versions/99_passages.ipynb #b2064d98
 def _bound(seconds: float) -> float:
     "The evidence that unrelated music of this length stays under."
     return 0.45 * seconds**0.7
@@ -40,19 +40,21 @@ def _convincing(match: Match, heard: Sequence[_Heard]) -> bool:
     if not match.paths:
         return False
     edges = np.hstack([path[:, [0, -1]] for path in match.paths])
+    # The pitched seconds of each version before, in, between and after the paths.
     stretches = np.array(
         [[_seconds(part) for part in np.split(h.pitched, at)] for h, at in zip(heard, edges, strict=True)]
     )
     whole, covered = stretches.sum(axis=1).min(), stretches[:, 1::2].sum(axis=1)
     # Seconds are counted in a, as the evidence is. Two excerpts must overlap by a third, and by 20 s.
-    stretches[1] *= (covered[0] + 0.1) / (covered[1] + 0.1)
+    stretches[1] *= (pace := (covered[0] + 0.1) / (covered[1] + 0.1))
     possible = max(stretches.min(axis=0).sum(), min(whole, 20), whole / 3)
-    if match.advantage < 1.5 and sum(match.evidence) < 0.5 * covered[0]:
+    if match.advantage < np.interp(possible, [20, 120], [1.5, 2.2]) and sum(match.evidence) < 0.5 * covered[0]:
         return False
-    evidence = sum(match.evidence) / _bound(possible)
+    doubt = 1 + 0.5 * abs(np.log2(pace)) * (match.transposition != 0)
+    evidence = sum(match.evidence) / _bound(possible) / doubt
     return evidence > 2 or evidence > 1 and covered[0] > 0.75 * possible
 
-# %% ../../nbs/2_versions/99_passages.ipynb #a6bad83b
+# %% ../../nbs/2_versions/99_passages.ipynb #042199ad
 def _bridged(heard: Sequence[_Heard], start: np.ndarray, stop: np.ndarray, pace: np.ndarray) -> bool:
     "Whether both versions play the same between two pairs of frames."
     gaps = [(h, slice(*ends)) for h, *ends in zip(heard, start, stop, strict=True)]
@@ -62,16 +64,27 @@ def _bridged(heard: Sequence[_Heard], start: np.ndarray, stop: np.ndarray, pace:
     return np.ptp(lengths) <= 2 + 0.25 * lengths.max() and max(_seconds(h.loud[gap]) for h, gap in gaps) <= 8
 
 
+def _extent(pitched: np.ndarray, loud: np.ndarray) -> float:
+    "For how many of these frames the music goes on, with its echo unless applause covers that."
+    end = int(np.argmax(np.cumsum(np.r_[0, pitched - 0.25])))  # Noise has a few pitched frames too.
+    return end + FRAME_RATE * (0.3 if _seconds(loud[end : end + 64]) > 0.75 else 1.5)
+
+
 def _reach(beyond: list[tuple[np.ndarray, np.ndarray]], pace: np.ndarray) -> np.ndarray:
     "How many frames of each version to add at an end, given which of the frames beyond it are pitched and loud."
-    room = np.array([len(pitched) for pitched, _ in beyond])
-    music = np.array([np.flatnonzero(pitched).max(initial=0) for pitched, _ in beyond])
-    reach = np.round(min((room / pace).min(), (music / pace).min() + 1.5 * FRAME_RATE) * pace).astype(int)
+    room, music = np.array([(len(pitched), _extent(pitched, loud)) for pitched, loud in beyond]).T
+    reach = np.round((np.minimum(room, music) / pace).min() * pace).astype(int)
     if max(_seconds(loud[:added]) for (_, loud), added in zip(beyond, reach, strict=True)) > 5:
         return np.zeros(2, int)
     rests = [loud[added:] for (_, loud), added in zip(beyond, reach, strict=True)]
     # A short rest is taken in too: the search is not exact, and a last chord may fade more slowly in one hall.
-    return room if all(len(rest) < FRAME_RATE * (0.5 if rest.any() else 1) for rest in rests) else reach
+    return room.astype(int) if all(len(rest) < FRAME_RATE * (0.5 if rest.any() else 1) for rest in rests) else reach
+
+
+def _trimmed(path: np.ndarray, heard: Sequence[_Heard]) -> np.ndarray:
+    "A path without its unpitched ends. Outlines feel the music a second away, so a path can run on into noise."
+    music = np.flatnonzero(heard[0].pitched[path[0]] | heard[1].pitched[path[1]])
+    return path[:, music[0] : music[-1] + 1] if len(music) > 1 else path
 
 
 def _passages(match: Match, heard: Sequence[_Heard]) -> list[np.ndarray]:
@@ -88,7 +101,7 @@ def _passages(match: Match, heard: Sequence[_Heard]) -> list[np.ndarray]:
         own > _bound(np.ptp(path[0]) / FRAME_RATE) or own == max(evidence)
         for path, own in zip(paths, evidence, strict=True)
     ]
-    paths = [path for path, keep in zip(paths, sound, strict=True) if keep]
+    paths = [_trimmed(path, heard) for path, keep in zip(paths, sound, strict=True) if keep]
     first, last = paths[0][:, 0], paths[-1][:, -1]
     first = first - _reach(
         [(h.pitched[:at][::-1], h.loud[:at][::-1]) for h, at in zip(heard, first, strict=True)], pace
