@@ -54,7 +54,7 @@ def check_format(
     if found > known:
         raise InputError(f"{path}: its format version is {found}, and this release reads {known}. Upgrade xvrep_nb.")
 
-# %% ../../nbs/0_basics/92_files.ipynb #62a2c0c8
+# %% ../../nbs/0_basics/92_files.ipynb #b2ae6c0b
 def _as_text(cell: Any) -> Any:
     return f"'{cell}" if isinstance(cell, str) and cell.startswith(("=", "+", "-", "@", "\t", "\r")) else cell
 
@@ -66,4 +66,4 @@ def write_table(
     "Write a table for a spreadsheet, with all text kept as text."
     with atomic(path) as draft:
         text = table.map(_as_text).rename(columns=_as_text)
-        text.to_csv(draft, index=False, float_format="%.6g", errors="surrogateescape", lineterminator="\n")
+        text.to_csv(draft, index=False, float_format="%.8g", errors="surrogateescape", lineterminator="\n")

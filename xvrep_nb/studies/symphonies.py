@@ -31,7 +31,7 @@ def part_of(
     "Whether a movement is for training, validation or the test, or else why it is not rendered."
     return next((part for part, prefixes in _PARTS.items() if name.startswith(prefixes)), "training")
 
-# %% ../../nbs/6_studies/91_symphonies.ipynb #5be01e92
+# %% ../../nbs/6_studies/91_symphonies.ipynb #316ec124
 def symphonies(
     part: str,  # "training", "validation" or "test"
     folder: PathLike | None = None,  # scores named as OpenScore names them; by default they are downloaded
@@ -46,7 +46,10 @@ def symphonies(
         scores = {path.stem: read_score(path) for path in paths if part_of(path.stem) == part}
     if not scores:
         raise InputError(f"{folder}: it has no scores for the {part} part. They need names like Haydn_104_1.mxl.")
-    return {name: score.between(0, by_scale(30, 180, score.duration)) for name, score in scores.items()}
+    return {
+        name: score.between(0, by_scale(30, 360 if part == "test" else 180, score.duration))
+        for name, score in scores.items()
+    }
 
 
 def training_corpus(
