@@ -108,3 +108,8 @@ def test_scattering_has_the_same_gain_at_every_frequency(carrier):
     means, paths = scattering(sound, sr=4096, rate=4096).values.mean(1), shared_scattering(8192, 4096, q=8).paths
     first, second = means[np.isnan(paths[:, 1])].max(), means[~np.isnan(paths[:, 1])].max()
     np.testing.assert_allclose([first, second], [0.5 / 1.5, 0.5 / 1.5 * 0.25], rtol=0.3)
+
+
+def test_the_steps_of_a_straight_scale_are_not_vibrato():
+    steps = np.convolve(np.repeat([0, 2, 4, 5, 7, 9, 11], 50), np.hanning(13) / 6, "valid")
+    assert np.isnan(vibrato(Features(220 * 2 ** (steps / 12), np.arange(len(steps)) / 100)).values).all()

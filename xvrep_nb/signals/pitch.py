@@ -76,7 +76,7 @@ def _crepe(samples: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     near = salience * (np.abs(bins - salience.argmax(1)[:, None]) <= 4)
     return torchcrepe.convert.cents_to_frequency(1997.3794 + 20 * (near @ bins) / near.sum(1)), salience.max(1)
 
-# %% ../../nbs/1_signals/04_pitch.ipynb #233e70fd
+# %% ../../nbs/1_signals/04_pitch.ipynb #0f59441b
 def track_pitch(
     audio: Audio,  # a path, or an array with `sr`: one voice
     *,
@@ -92,10 +92,10 @@ def track_pitch(
         hertz, clarity = np.hstack([_yin(framed[first : first + _PIECE]) for first in range(0, len(framed), _PIECE)])
     else:
         hertz, clarity = _crepe(samples)
-    voiced = (clarity > 0.5) & (np.vecdot(framed, framed) / _FRAME > 1e-5)
+    voiced = (clarity > 0.5) & (hertz < 1.1 * _HIGHEST) & (np.vecdot(framed, framed) / _FRAME > 1e-5)
     return Features(np.where(voiced, hertz, np.nan), frame_times(len(hertz), hop=_HOP, sr=_RATE), title="Pitch (Hz)")
 
-# %% ../../nbs/1_signals/04_pitch.ipynb #7400c745
+# %% ../../nbs/1_signals/04_pitch.ipynb #5c279b9c
 def vibrato(
     pitch: Features,  # in Hz, from `track_pitch`
     *,
@@ -126,6 +126,8 @@ def vibrato(
         rate = tried[best[1]]
         extent = np.hypot(p[best], q[best])
         found = (explained[best] > 0.7 * np.vecdot(moving, moving)) & _within(rate, rates) & _within(extent, extents)
+        steps = (windows[rows, 2:] - windows[rows, :-2]) / 2
+        found &= np.minimum(steps.clip(0).sum(1), (-steps).clip(0).sum(1)) > extent * rate * window / 2
         result[:, rows[found]] = rate[found], extent[found]
     return Features(result, pitch.times, ["Rate (Hz)", "Extent (cents)"], title="Vibrato")
 

@@ -22,7 +22,7 @@ from ..basics.settings import by_scale
 from .vocalset import cut, visible_files, vocalset_takes
 from .voices import TECHNIQUES, new_singer, sing
 
-# %% ../../nbs/5_singing/90_clips.ipynb #2a20af40
+# %% ../../nbs/5_singing/90_clips.ipynb #d5612ed9
 _SUFFIXES = {".wav", ".flac", ".ogg", ".oga", ".opus", ".mp3", ".m4a", ".aac", ".aif", ".aiff", ".aifc", ".wma", ".caf"}
 _COLUMNS = {"path": ("path", "file"), "label": ("label", "technique"), "singer": ("singer",)}
 
@@ -74,7 +74,7 @@ def _table_rows(table: Path) -> list[tuple[Path, str, str]]:
 def _one_spelling(names: pd.Series) -> pd.Series:
     "Each name in its commonest spelling, where spellings differ in case or spacing."
     names = names.map(lambda name: " ".join(unicodedata.normalize("NFC", name).split()))
-    return names.groupby(names.str.casefold()).transform(lambda same: same.mode()[0])
+    return names.groupby(names.str.normalize("NFKC").str.casefold()).transform(lambda same: same.mode()[0])
 
 # %% ../../nbs/5_singing/90_clips.ipynb #7095aeb4
 def labelled_clips(

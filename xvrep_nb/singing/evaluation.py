@@ -108,7 +108,7 @@ def trial(
     with np.load(cached_path("singing-trials", key, run, suffix=".npz")) as stored:
         return Trial(classes, codes[test], stored["probabilities"], stored["features"])
 
-# %% ../../nbs/5_singing/05_evaluation.ipynb #0079d908
+# %% ../../nbs/5_singing/05_evaluation.ipynb #33bb05a5
 @dataclass(frozen=True, eq=False, repr=False)
 class Comparison:
     "The trials of several methods on the same splits."
@@ -133,6 +133,9 @@ class Comparison:
     def confusion(self, method: str) -> pd.DataFrame:
         "One method's confusion matrix, added up over the splits."
         return pd.concat([one.confusion() for one in self.trials[method]]).groupby(level=0).sum()
+
+    def __repr__(self) -> str:
+        return self.table().round(3).to_string()
 
     def _repr_html_(self) -> str:
         return self.table().round(3).to_html()

@@ -13,7 +13,7 @@ from pathlib import Path
 # %% auto #0
 __all__ = ['add_commands']
 
-# %% ../../nbs/7_tools/95_singing_commands.ipynb #491d5f8f
+# %% ../../nbs/7_tools/95_singing_commands.ipynb #6877f57d
 # Spelled out here, since their own modules load torch.
 _REPRESENTATIONS = ("Hand-crafted", "MelSpec", "Scattering", "STFT", "Multi-1", "Multi-2", "Wave")
 _EXPERIMENTS = ("representations", "kernels", "dimensions", "training", "pretraining")
@@ -40,9 +40,9 @@ def _singing(args: argparse.Namespace) -> None:
     if kept and not experiments:
         raise InputError(f"{saved}: there is a classifier already. Choose another folder, or pass --overwrite.")
     clips = open_clips(download_vocalset() if args.download else args.folder, seconds=args.seconds)
-    counts = f"{clips['singer'].nunique()} singers, {clips['technique'].nunique()} classes"
     source = "VocalSet" if args.download else args.folder or "Synthetic voices"
-    print(f"{source}: {len(clips)} clips of {clips.attrs['seconds']:g} s, {counts}.", flush=True)
+    print(f"{source}: {len(clips)} clips of {clips.attrs['seconds']:g} s. Singers: {clips['singer'].nunique()}.")
+    print(", ".join(f"{label}: {count}" for label, count in clips.groupby("technique").size().items()), flush=True)
     tests = {
         by: splits(clips, by, repeats=args.repeats) for by in args.split if experiments
     }  # Fail before any training.
