@@ -105,12 +105,12 @@ def above_chance(
     chance = np.convolve(jitter, taper(half) ** 2)[half:-half]
     return novelty(rough, kernel=kernel).values > 8 * chance
 
-# %% ../../nbs/4_analysis/02_boundaries.ipynb #1f5293af
+# %% ../../nbs/4_analysis/02_boundaries.ipynb #ed830ae4
 def boundaries(
     features: Features,  # at any frame rate
     *,
     kernel: float = 8.0,  # seconds compared on each side of a frame
-    floor: float = 0.002,  # the least novelty of a boundary; 0 gives the paper's procedure, with no absolute test
+    floor: float = 0.005,  # a boundary's least novelty at an 8 s kernel; 0 gives the paper's procedure
 ) -> np.ndarray:
     "The times in seconds at which the sound changes."
     curve = novelty(prepare(features), kernel=kernel)
@@ -118,7 +118,7 @@ def boundaries(
         return pick_peaks(curve, kernel=kernel)
     measured = np.pad(curve.values > 0, 1)
     inside = measured[:-2] & measured[2:]  # Where the curve is cut to zero, a slope would look like a peak.
-    allowed = inside & (curve.values >= floor) & above_chance(features, kernel=kernel)
+    allowed = inside & (curve.values >= floor * 8 / kernel) & above_chance(features, kernel=kernel)
     return pick_peaks(curve, kernel=kernel, allowed=allowed)
 
 # %% ../../nbs/4_analysis/02_boundaries.ipynb #aad80b6f
