@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 # %% auto #0
-__all__ = ['MAX_FRAMES', 'FRAME_RATE', 'Similarity', 'contrast', 'vectors', 'unit_length', 'ssm', 'look_up', 'prepare']
+__all__ = ['MAX_FRAMES', 'FRAME_RATE', 'Similarity', 'contrast', 'vectors', 'ssm', 'look_up', 'prepare']
 
 # %% ../../nbs/4_analysis/01_similarity.ipynb #bdc742e5
 class Similarity(Features):
@@ -78,15 +78,6 @@ def vectors(
     if not features.values.size:
         raise InputError(f"These features are empty: their shape is {features.shape}.")
     return features.values.reshape(-1, len(features.times))
-
-# %% ../../nbs/4_analysis/01_similarity.ipynb #e891749f
-def unit_length(
-    columns: np.ndarray,  # (dimensions, frames)
-) -> np.ndarray:
-    "Each column at length 1, as float32. Zeros stay zeros, and a column with a NaN or an infinity becomes all NaN."
-    length = np.sqrt(np.einsum("dn,dn->n", columns, columns, dtype=float))
-    length = np.where(np.isfinite(length), np.where(length > 1e-30, length, np.inf), np.nan)
-    return np.multiply(columns, (1 / length).astype(np.float32)).astype(np.float32, copy=False)
 
 # %% ../../nbs/4_analysis/01_similarity.ipynb #d51cdb92
 MAX_FRAMES = 25_000  # a matrix of 2.5 GB

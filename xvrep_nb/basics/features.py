@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 # %% auto #0
-__all__ = ['HOP', 'frame_times', 'frames', 'Features']
+__all__ = ['HOP', 'frame_times', 'frames', 'Features', 'unit_length']
 
 # %% ../../nbs/0_basics/02_features.ipynb #eb3dd987
 HOP = 512  # samples from one frame to the next: about 23 ms
@@ -172,3 +172,12 @@ def _plot(features: Features, ax: Any) -> Any:
     if own and not np.isin(finite, (0, 1)).all():
         image.figure.colorbar(image, ax=ax, pad=0.01, label="dB" if features.decibels else "")
     return ax
+
+# %% ../../nbs/0_basics/02_features.ipynb #e891749f
+def unit_length(
+    columns: np.ndarray,  # (dimensions, frames)
+) -> np.ndarray:
+    "Each column at length 1, as float32. Zeros stay zeros, and a column with a NaN or an infinity becomes all NaN."
+    length = np.sqrt(np.einsum("dn,dn->n", columns, columns, dtype=float))
+    length = np.where(np.isfinite(length), np.where(length > 1e-30, length, np.inf), np.nan)
+    return np.multiply(columns, (1 / length).astype(np.float32)).astype(np.float32, copy=False)

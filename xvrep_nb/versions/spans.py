@@ -9,14 +9,14 @@ __all__ = ['spans_of', 'inside', 'clip_spans', 'draw_times']
 import numpy as np
 from numpy.typing import ArrayLike
 
-# %% ../../nbs/2_versions/89_spans.ipynb #45101335
+# %% ../../nbs/2_versions/89_spans.ipynb #55374d26
 def spans_of(
     times: np.ndarray,  # rising, in seconds
     kept: np.ndarray,  # whether each time may be used
 ) -> np.ndarray:
     "The first and last time of each run of kept times."
     edges = np.flatnonzero(np.diff(kept, prepend=False, append=False)).reshape(-1, 2)
-    return times[edges - [0, 1]]
+    return times[edges - np.array([0, 1])]
 
 
 def inside(

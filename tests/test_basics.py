@@ -1,0 +1,133 @@
+import functools
+import hashlib
+import http.server
+import signal
+import subprocess
+import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import array_shapes, arrays
+
+import xvrep_nb as xv
+from xvrep_nb.basics.cache import cache_folder, cached
+from xvrep_nb.basics.downloads import download
+from xvrep_nb.basics.files import write_table
+from xvrep_nb.basics.plots import picture
+from xvrep_nb.basics.settings import settings
+
+
+@pytest.fixture
+def course(tmp_path, monkeypatch):
+    """A working folder two levels below a settings.ini, with no variables set."""
+    for name in ("SCALE", "CACHE", "DATA", "DEVICE", "PRECISION"):
+        monkeypatch.delenv(f"XVREP_{name}", raising=False)
+    (tmp_path / "week 1/lesson").mkdir(parents=True)
+    monkeypatch.chdir(tmp_path / "week 1/lesson")
+    return tmp_path / "settings.ini"
+
+
+def test_the_nearest_file_applies_and_variables_override_it(course, monkeypatch):
+    assert settings().scale == "classroom"
+    course.write_bytes('\ufeff[XVREP]\r\nScale = Paper  # big\r\ncache = "100% Dvořák"\r\n'.encode())
+    (course.parent / "week 1/settings.ini").write_text("another program's file")
+    assert (settings().scale, settings().cache) == ("paper", course.parent / "100% Dvořák")
+    monkeypatch.setenv("XVREP_SCALE", "test")
+    assert settings().scale == "test"
+
+
+@pytest.mark.parametrize(("line", "cause"), [("scale = huge", "huge"), ("scael = test", "scael"), ("scale", "line 2")])
+def test_bad_settings_are_named(course, line, cause):
+    course.write_text(f"[xvrep]\n{line}\n")
+    with pytest.raises(xv.InputError, match=cause):
+        settings()
+
+
+def test_the_cache_follows_content_and_settings_not_names(tmp_path):
+    def read(path, setting=1):
+        return cached("test", [path, setting], lambda: np.array([setting * len(path.read_text())]))[0]
+
+    (path := tmp_path / "a").write_text("abc")
+    assert (read(path), read(path, 2)) == (3, 6)
+    path.write_text("abcd")
+    assert read(path) == 4
+    assert cached("test", [path.rename(tmp_path / "b"), 1], lambda: 1 / 0)[0] == 4
+
+
+WRITER = """
+import os, resource, signal, sys, time, numpy as np
+from xvrep_nb.basics.cache import cached, cached_path
+"""
+
+
+def test_a_killed_writer_leaves_nothing_that_is_read():
+    code = "cached_path('test', 'killed', lambda p: (p.write_text('half'), os.kill(os.getpid(), 9)), suffix='.npy')"
+    assert subprocess.run([sys.executable, "-c", WRITER + code]).returncode == -signal.SIGKILL
+    assert cached("test", "killed", lambda: np.arange(3)).tolist() == [0, 1, 2]
+
+
+def test_a_full_disk_leaves_no_entry():
+    code = "resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000)); cached('full', 0, lambda: np.ones(10**5))"
+    assert "OSError" in subprocess.run([sys.executable, "-c", WRITER + code], capture_output=True, text=True).stderr
+    assert not list(cache_folder("full").iterdir())
+
+
+def test_two_processes_share_a_cache():
+    code = "print(cached('test', 'shared', lambda: time.sleep(0.5) or np.ones(10**6)).sum())"
+    with ThreadPoolExecutor() as pool:
+        sums = pool.map(subprocess.check_output, [[sys.executable, "-c", WRITER + code]] * 2)
+    assert list(map(float, sums)) == [1e6, 1e6]
+
+
+class Publisher(http.server.BaseHTTPRequestHandler):
+    def do_GET(self):
+        self.send_response(404 if self.path == "/gone" else 200)
+        self.send_header("Content-Length", "5")
+        self.end_headers()
+        self.wfile.write({"/good": b"music", "/cut": b"mu"}.get(self.path, b"noise"))
+
+
+def test_only_a_whole_and_right_download_is_kept(monkeypatch):
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    with http.server.HTTPServer(("127.0.0.1", 0), Publisher) as server:
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        get = functools.partial(download, checksum=f"sha256:{hashlib.sha256(b'music').hexdigest()}", name="test/file")
+        for name, cause in [("cut", "could not be"), ("gone", "could not be"), ("other", "wrong checksum")]:
+            with pytest.raises(xv.InputError, match=cause):
+                get(f"http://127.0.0.1:{server.server_port}/{name}")
+            assert not list(cache_folder("downloads").glob("test/*"))
+        assert get(f"http://127.0.0.1:{server.server_port}/good").read_bytes() == b"music"
+        server.shutdown()
+
+
+@given(values=arrays(np.float32, array_shapes(min_dims=2, max_dims=3)))
+def test_saving_and_loading_features_changes_nothing(tmp_path_factory, values):
+    path, labels = tmp_path_factory.getbasetemp() / "features", [f"={n}" for n in range(values.shape[-2])]
+    xv.Features(values, np.arange(values.shape[-1]) / 7, labels, title="Hörner").save(path)
+    again = xv.Features.load(path)
+    np.testing.assert_array_equal(again.values, values, strict=True)
+    assert (again.times * 7).round().tolist() == list(range(values.shape[-1]))
+    assert (again.labels, again.title) == (labels, "Hörner")
+
+
+@given(st.floats(-5, 20))
+def test_at_takes_the_nearest_frame(time):
+    times = np.array([0.0, 1.0, 4.0, 10.0])
+    assert abs(xv.Features(times, times).at([time]).values[0] - time) == pytest.approx(abs(times - time).min())
+
+
+def test_time_on_the_wrong_axis_is_refused():
+    with pytest.raises(xv.InputError, match="last axis"):
+        xv.Features(np.zeros((10, 3)), np.arange(10))
+
+
+def test_names_stay_text_in_plots_and_tables(tmp_path):
+    ax = xv.Features(np.eye(2), [0, 1], [r"$\oops$", "b"], title=r"$\x$ 5").plot()
+    assert ax.get_title() == r"\$\x\$ 5" and picture(ax).startswith(b"\x89PNG")
+    write_table(pd.DataFrame({"@name": ["=1+1", "Dvořák"], "value": [-1.5, 2]}), tmp_path / "t.csv")
+    assert (tmp_path / "t.csv").read_text("utf-8") == "'@name,value\n'=1+1,-1.5\nDvořák,2\n"

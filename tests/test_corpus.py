@@ -1,0 +1,125 @@
+import shutil
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+from corpora import TEMPI, clock_corpus
+
+import xvrep_nb as xv
+from xvrep_nb.basics.playback import save_audio
+from xvrep_nb.learning.objectives import default_recipe
+from xvrep_nb.studies.symphonies import part_of
+from xvrep_nb.versions.examples import builtin_scores, render_corpus
+from xvrep_nb.versions.splits import choose_split, split
+
+
+@pytest.fixture
+def folder(tmp_path):
+    (tmp_path / "corpus/chorale").mkdir(parents=True)
+    shutil.copy(xv.example(0), tmp_path / "corpus/chorale/Ann.WAV")
+    shutil.copy(xv.example(1), tmp_path / "corpus/chorale/Bo.wav")
+    return tmp_path / "corpus"
+
+
+def test_clutter_is_ignored(folder):
+    for name in [
+        ".DS_Store",
+        "notes.txt",
+        "chorale/._Ann.wav",
+        "chorale/cover.jpg",
+        "chorale/a.pdf",
+        "__MACOSX/x.wav",
+        "scans/a.png",
+    ]:
+        (folder / name).parent.mkdir(exist_ok=True)
+        (folder / name).write_bytes(b"clutter")
+    assert list(map(str, xv.open_corpus(folder).recordings)) == ["chorale/Ann", "chorale/Bo"]
+    assert list(map(str, xv.open_corpus(folder / "chorale").recordings)) == ["chorale/Ann", "chorale/Bo"]
+
+
+def test_bad_folders_are_named(folder, tmp_path):
+    with pytest.raises(FileNotFoundError, match="nowhere"):
+        xv.open_corpus(tmp_path / "nowhere")
+    with pytest.raises(xv.InputError, match="no recordings"):
+        xv.open_corpus(tmp_path)
+    shutil.copy(xv.example(1), folder / "chorale/Bo.flac")
+    with pytest.raises(xv.InputError, match="Bo.flac names the same version"):
+        xv.open_corpus(folder)
+
+
+def test_a_replaced_file_is_not_taken_from_the_cache(folder):
+    xv.open_corpus(folder)
+    save_audio(folder / "chorale/Bo.wav", np.zeros(22_050), sr=22_050)
+    replaced = xv.open_corpus(folder).recordings[1]
+    assert len(replaced.times) == 44 and not replaced.read(0, 44).any()
+
+
+def test_measure_tables_replace_the_automatic_alignment(folder):
+    (folder / "chorale/Ann.csv").write_text("start;measure\n0;1\n10;2\n20;3\n")
+    (folder / "chorale/Bo.csv").write_text("start;measure\n5;1\n10;2\n30;3\n")
+    corpus = xv.open_corpus(folder)
+    a, b = corpus.recordings
+    assert (corpus.alignment(a, b)(15.0), corpus.alignment(b, a)(7.5)) == pytest.approx((20, 5))
+    (folder / "chorale/Bo.csv").write_text("start;measure\n50;1\n100;2\n300;3\n")
+    with pytest.raises(xv.InputError, match="Bo.csv.*go on to 300 s"):
+        xv.open_corpus(folder).align_all()
+
+
+def test_another_piece_in_a_folder_is_refused(folder):
+    other = xv.open_corpus(render_corpus(builtin_scores(1, seconds=30), ["symphony"])).recordings[0]
+    shutil.copy(other.path, folder / "chorale/stray.wav")
+    with pytest.raises(xv.InputError, match="stray.wav"):
+        xv.train(folder)
+
+
+def test_works_and_versions_stay_apart(tmp_path):
+    corpus = clock_corpus(tmp_path, dict.fromkeys("abcd", 20))
+    for seed in range(5):
+        training, test = split(corpus, **choose_split(corpus, seed=seed))
+        assert (len(training.recordings), len(test.recordings)) == (6, 1)
+        assert not set(training.works) & set(test.works) and not set(training.versions) & set(test.versions)
+    with pytest.raises(xv.InputError, match="no work 'e'"):
+        split(corpus, works=["e"])
+    with pytest.raises(xv.InputError, match="nothing for training"):
+        split(corpus, works=list("abcd"))
+
+
+def test_versions_that_only_test_works_have_cost_training_nothing(tmp_path):
+    shared = clock_corpus(tmp_path, dict.fromkeys("abcd", 20))
+    corpus = shared.keep(replace(r, version=r.work + r.version) for r in shared.recordings)
+    training, test = split(corpus, **choose_split(corpus))
+    assert (len(training.recordings), len(test.recordings)) == (9, 3)
+
+
+def test_a_range_is_held_out_in_every_version(tmp_path):
+    training, test = split(clock_corpus(tmp_path, {"act": 60}), versions=["quick"], ranges=[("act", "slow", 26, 52)])
+    for r in training.recordings:
+        np.testing.assert_allclose(r.spans / TEMPI[r.version], [[0, 20], [40, 60]], atol=0.06)
+    np.testing.assert_allclose(test.recordings[0].spans, [[16, 32]], atol=0.03)
+
+
+@pytest.mark.parametrize("method", ["cv", "sv", "sup"])
+def test_nothing_held_out_reaches_the_weights_or_the_statistics(tmp_path, method):
+    """Held-out works, versions and frames are replaced by NaN, which would spread to any model that read one."""
+    models = []
+    for poisoned in (False, True):
+        (folder := tmp_path / str(poisoned)).mkdir()
+        corpus = clock_corpus(folder, {"act": 40, "other": 40})
+        xv.read_score(xv.example().with_name("played.mid")).save(folder / "notes.mid")
+        corpus = corpus.keep(replace(r, notes=folder / "notes.mid") for r in corpus.recordings)
+        for r in corpus.recordings if poisoned else ():
+            values = np.load(r.stored)
+            score_time = np.arange(len(values)) * 512 / 22_050 / TEMPI[r.version]
+            values[(r.work == "other") | (r.version == "quick") | (score_time >= 15) & (score_time <= 25)] = np.nan
+            np.save(r.stored, values)
+        training, _ = split(corpus, works=["other"], versions=["quick"], ranges=[("act", "steady", 15, 25)])
+        models.append(xv.train(training, method=method, recipe=default_recipe(steps=4)).state_dict())
+    assert models[0]["mean"].abs().max() > 1
+    for name, clean in models[0].items():
+        assert torch.equal(models[1][name], clean), name
+
+
+def test_the_works_of_the_real_recordings_are_never_trained_on():
+    for name in ["Beethoven_Op.55_1", "Bach_BWV.1048_1", "Bach_BWV.1048_3", *(f"Beethoven_Op.67_{n}" for n in "1234")]:
+        assert part_of(name) == "real"
