@@ -98,8 +98,8 @@ def alignment() -> Iterator[Row]:
 
 
 def embedding() -> Iterator[Row]:
-    """Every frame through the paper's network in float32, against one patch for each frame. The reference's time is
-    scaled up from 16 patches, in the faster of batches of 1 and 8, and leaves out the HCQT, which ours includes."""
+    """Every frame through the paper's network in float32, against one patch for each frame. The reference's
+    time is scaled up from 16 patches, in the faster of batches of 1 and 8. Only ours includes the HCQT."""
     model = xv.new_model("paper").requires_grad_(False)
     for size, seconds in {"10 s": 10, "2 min": 120}.items():
         x = audio(seconds)
@@ -219,8 +219,8 @@ def main(names: list[str]) -> None:
         print(line, flush=True)
     if not names:
         method = (
-            f"`make bench` writes this page. It ran on {os.cpu_count()} cores of an {processor()}, with no GPU in use, on "
-            "rendered audio. Each time is the shortest of up to five runs. Nothing has been timed on CUDA."
+            f"`make bench` writes this page. It ran on {os.cpu_count()} cores of an {processor()}, "
+            "on rendered audio. Each time is the shortest of up to five runs. Nothing has been timed on CUDA."
         )
         PAGE.write_text(
             "\n".join(["---", "title: Performance", "---", "", method, "", "## Functions", "", *lines, ""]), "utf-8"

@@ -5,8 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import xvrep_nb as xv
+from xvrep_nb.basics.features import unit_length
 from xvrep_nb.signals import hcqt as module
-from xvrep_nb.signals.baselines import unit_columns
 from xvrep_nb.signals.hcqt import HARMONICS, bin_frequencies, estimate_tuning
 
 SR = 22_050
@@ -83,5 +83,5 @@ def test_baselines_agree_with_librosa():
     x = x / np.abs(x).max()
     theirs = librosa.feature.chroma_stft(y=x, sr=SR, tuning=estimate_tuning(x), norm=2)
     np.testing.assert_allclose(xv.chroma(x, sr=SR).values, theirs, atol=1e-4)
-    theirs = unit_columns(librosa.feature.mfcc(y=x, sr=SR)[4:14])
+    theirs = unit_length(librosa.feature.mfcc(y=x, sr=SR)[4:14])
     np.testing.assert_allclose(xv.mfcc(x, sr=SR).values[:, 20:], theirs[:, 20:], atol=1e-3)

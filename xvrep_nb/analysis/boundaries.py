@@ -6,16 +6,16 @@
 __all__ = ['taper', 'novelty', 'novelty_curves', 'pick_peaks', 'above_chance', 'boundaries', 'as_times', 'boundary_f',
            'save_boundaries']
 
-# %% ../../nbs/4_analysis/02_boundaries.ipynb #67be6945
+# %% ../../nbs/4_analysis/02_boundaries.ipynb #780c8817
 from collections.abc import Sequence
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import ArrayLike
 
-from .similarity import FRAME_RATE, prepare, unit_length, vectors
+from .similarity import FRAME_RATE, prepare, vectors
 from ..basics.errors import InputError, PathLike
-from ..basics.features import Features
+from ..basics.features import Features, unit_length
 from ..basics.files import atomic
 
 # %% ../../nbs/4_analysis/02_boundaries.ipynb #0b916acd

@@ -5,17 +5,17 @@
 # %% auto #0
 __all__ = ['KERNELS', 'noise', 'loudness', 'boundary_sweep', 'ssm_correlation', 'nearest_times', 'retrieval']
 
-# %% ../../nbs/4_analysis/04_measures.ipynb #6ab402cc
+# %% ../../nbs/4_analysis/04_measures.ipynb #e1e4e510
 from collections.abc import Callable, Sequence
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from .boundaries import boundary_f, novelty_curves, pick_peaks
-from .similarity import look_up, prepare, unit_length, vectors
+from .similarity import look_up, prepare, vectors
 from ..basics.audio import Audio, load_audio, peak_normalise
 from ..basics.errors import InputError
-from ..basics.features import Features, frame_times, frames
+from ..basics.features import Features, frame_times, frames, unit_length
 
 # %% ../../nbs/4_analysis/04_measures.ipynb #1a0554f5
 def noise(

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['build_parser', 'main']
 
-# %% ../../nbs/7_tools/90_cli.ipynb #f18d69b9
+# %% ../../nbs/7_tools/90_cli.ipynb #6e8c370c
 import argparse
 import io
 import math
@@ -19,7 +19,7 @@ from typing import Any
 from .. import __version__
 from ..basics.errors import InputError
 from ..basics.settings import SCALES
-from . import singing_commands, study_commands
+from . import lessons, singing_commands, study_commands
 
 # %% ../../nbs/7_tools/90_cli.ipynb #dd3b6360
 def _say(text: object) -> None:
@@ -118,7 +118,7 @@ def _cache(args: argparse.Namespace) -> None:
         _say(f"{size / 1e6:10,.1f} MB  {kind}")
     _say(f"{sum(sizes.values()) / 1e6:10,.1f} MB  in {cache_folder()}")
 
-# %% ../../nbs/7_tools/90_cli.ipynb #0d618bc0
+# %% ../../nbs/7_tools/90_cli.ipynb #08a18fed
 def _positive(kind: type, least: float = 1e-9) -> Any:
     def number(text: str) -> float:
         if not least <= (value := kind(text)) < math.inf:
@@ -187,7 +187,7 @@ def build_parser() -> argparse.ArgumentParser:
         add("corpus", type=_path, metavar="CORPUS", help="a folder of WORK/VERSION.wav")
         add("--steps", type=_positive(int), help="batches to train on (default: by the scale)")
         add("--network", choices=("compact", "paper"), help="default: by the scale")
-    for module in (singing_commands, study_commands):
+    for module in (singing_commands, study_commands, lessons):
         module.add_commands(commands)
     command(_cache, "show the size of the cache")("--clear", action="store_true", help="empty it")
     for sub in commands.choices.values():
