@@ -1,0 +1,167 @@
+"""The lessons as files: handing them out, their stored outputs, and an explorer in a live kernel."""
+
+import argparse
+import hashlib
+import json
+import re
+from pathlib import Path
+
+import nbformat
+import pooch
+import pytest
+from nbclient import NotebookClient
+
+from xvrep_nb.basics import downloads
+from xvrep_nb.basics.cache import cache_size
+from xvrep_nb.basics.errors import InputError
+from xvrep_nb.tools.lessons import add_commands, course_folder, lesson_names, run_lesson, store_public_files
+from xvrep_nb.tools.site import link_names
+
+ROOT = Path(__file__).parents[1]
+NOTEBOOKS = {
+    path.relative_to(course_folder()).with_suffix("").as_posix(): json.loads(path.read_bytes())
+    for path in sorted([*course_folder().glob("*.ipynb"), *course_folder().glob("[0-9]_*/*.ipynb")])
+}
+
+
+def xvrep(*arguments):
+    parser = argparse.ArgumentParser()
+    add_commands(parser.add_subparsers())
+    args = parser.parse_args(map(str, arguments))
+    return args.run(args)
+
+
+def text(notebook, kind=None):
+    return "\n".join("".join(cell["source"]) for cell in notebook["cells"] if kind in (None, cell["cell_type"]))
+
+
+def test_a_copy_is_complete_and_never_overwrites(tmp_path, capsys):
+    xvrep("lessons", folder := tmp_path / "Übung 1")
+    for name in NOTEBOOKS:
+        assert (folder / f"{name}.ipynb").read_bytes() == (course_folder() / f"{name}.ipynb").read_bytes()
+    mine, lost = folder / "0_basics/01_audio.ipynb", folder / "0_basics/02_features.ipynb"
+    mine.write_text("my work")
+    lost.unlink()
+    xvrep("lessons", folder, "--no-solutions")
+    assert mine.read_text() == "my work" and lost.exists()
+    assert re.search(r": 1\. Begin with .*\nFiles left as they were, with any solutions", capsys.readouterr().out)
+    with pytest.raises(InputError, match="this is a file"):
+        xvrep("lessons", mine)
+
+
+def test_without_solutions_the_exercises_stay_and_the_copy_runs(tmp_path, monkeypatch):
+    xvrep("lessons", tmp_path, "--no-solutions")
+    for name in lesson_names():
+        nbformat.validate(copy := nbformat.read(tmp_path / f"{name}.ipynb", 4))
+        assert not re.search(r"\.verify\(|<summary>Answer", text(copy)), name
+        for kept in ("**Exercise", ".check(", "\n## "):
+            assert text(copy).count(kept) == text(NOTEBOOKS[name]).count(kept), name
+    monkeypatch.chdir(tmp_path / "0_basics")
+    run_lesson("01_audio.ipynb")
+
+
+def test_a_lesson_that_fails_is_named_with_its_error(tmp_path):
+    nbformat.write(nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell("1 / 0")]), path := tmp_path / "a.ipynb")
+    with pytest.raises(InputError, match=r"a\.ipynb: the lesson stopped\. ZeroDivisionError"):
+        run_lesson(path)
+
+
+def test_prepare_fills_the_cache(tmp_path, monkeypatch, capsys):
+    monkeypatch.setenv("XVREP_CACHE", str(tmp_path))
+    with pytest.raises(InputError, match="no lesson's name"):
+        xvrep("prepare", "9_nothing")
+    assert xvrep("prepare", "0_basics/01") == 0
+    assert cache_size()["example"] > 1e6
+    assert "1/1  0_basics/01_audio\nThe cache is ready" in capsys.readouterr().out
+
+
+def test_stored_public_files_need_neither_data_folder_nor_network(tmp_path, monkeypatch):
+    def no_network(url):
+        raise OSError
+
+    entry = {"url": "https://unused.invalid/file", "sha256": hashlib.sha256(b"notes").hexdigest()}
+    listed = {f"missing/{number}": entry for number in range(9)} | {"scores/here.mxl": entry}
+    monkeypatch.setattr(downloads, "public_files", lambda: listed)
+    monkeypatch.setattr(pooch.core, "choose_downloader", lambda url, **_: no_network(url))
+    monkeypatch.setenv("XVREP_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setenv("XVREP_DATA", str(tmp_path))
+    (tmp_path / "scores").mkdir()
+    (tmp_path / "scores/here.mxl").write_bytes(b"notes")
+    problems = store_public_files()
+    assert len(problems) == 5 and problems[0].startswith("missing/0: could not be downloaded")
+    monkeypatch.setenv("XVREP_DATA", str(tmp_path / "gone"))
+    assert downloads.fetch("scores/here.mxl").read_bytes() == b"notes"
+
+
+DRIVE = """
+import ipywidgets
+assert isinstance(widget := _, ipywidgets.interactive)
+widget.children[0].index = 3
+"""
+
+
+def test_an_explorer_redraws_in_a_live_kernel(tmp_path, monkeypatch):
+    monkeypatch.delenv("MPLBACKEND")
+    notebook = nbformat.read(course_folder() / "0_basics/02_features.ipynb", 4)
+    last = next(index for index, cell in enumerate(notebook.cells) if "\nexplore(" in cell.source)
+    notebook.cells[last + 1 :] = [nbformat.v4.new_code_cell(DRIVE)]
+    client = NotebookClient(notebook, startup_timeout=300, resources={"metadata": {"path": tmp_path}})
+
+    def shown():
+        (output,) = [output for area in client.widget_state.values() for output in area.get("outputs", [])]
+        return re.search(r'alt=".*window: (\d+)".* src="([^"]+)"', output["data"]["text/html"]).groups()
+
+    with client.setup_kernel():
+        for index, cell in enumerate(notebook.cells[:-1]):
+            client.execute_cell(cell, index)
+        before = shown()
+        client.execute_cell(notebook.cells[-1], last + 1)
+        after = shown()
+    assert (before[0], after[0]) == ("128", "8192") and before[1] != after[1]
+
+
+def test_stored_outputs_hold_no_error_warning_or_local_path():
+    faults = []
+    for name, notebook in NOTEBOOKS.items():
+        for output in [output for cell in notebook["cells"] for output in cell.get("outputs", [])]:
+            shown = re.sub(r'base64,[^"]*|"image/\w+": "[^"]*"|https?://[^\s"]*', "", json.dumps(output))
+            found = re.search(r"\w*Warning:|(?<![\w.])/(tmp|home|root|work|Users|var)/\S*|[A-Z]:\\\\\w", shown)
+            if found or output["output_type"] == "error" or output.get("name") == "stderr":
+                faults.append((name, found[0] if found else shown[:200]))
+    assert not faults
+
+
+def test_every_lesson_has_stored_outputs_and_folded_solutions():
+    cells = {name: NOTEBOOKS[name]["cells"] for name in lesson_names()}
+    assert [name for name in cells if not any(cell.get("outputs") for cell in cells[name])] == []
+    solutions = [(name, cell) for name in cells for cell in cells[name] if ".verify(" in "".join(cell["source"])]
+    assert solutions
+    assert {name for name, cell in solutions if not cell["metadata"].get("jupyter", {}).get("source_hidden")} == set()
+
+
+def test_links_between_the_sources_lead_to_files():
+    texts = {course_folder() / f"{name}.ipynb": text(notebook, "markdown") for name, notebook in NOTEBOOKS.items()}
+    texts |= {path: path.read_text(encoding="utf-8") for path in [*course_folder().glob("*.qmd"), ROOT / "README.md"]}
+    links = [(path, link) for path in texts for link in re.findall(r"\]\(([\w./-]+\.\w+)[#)]", texts[path])]
+    assert len(links) > 100
+    assert {(path.name, link) for path, link in links if not (path.parent / link).exists()} == set()
+
+
+def test_the_long_plan_has_every_lesson():
+    plan = text(NOTEBOOKS["teaching"], "markdown").partition("## Six weeks")[0]
+    assert [name for name in lesson_names() if f"({name}.ipynb)" not in plan] == []
+
+
+@pytest.mark.parametrize(
+    ("markdown", "linked"),
+    [
+        ("`align()` or `Score.warped`", "[`align()`](/a) or [`Score.warped`](/s)"),
+        ("`x` align `y`, then `align`", "`x` align `y`, then [`align`](/a)"),
+        ("[see `align`](b.ipynb)", None),
+        ("## `align`", None),
+        ("`align.csv`", None),
+        ("```python\n`align`\n```", None),
+    ],
+)
+def test_names_are_linked_in_prose_only(markdown, linked):
+    assert link_names(markdown, {"align": "/a", "Score": "/s"}) == (linked or markdown)
