@@ -6,7 +6,7 @@ export PATH := $(BIN):$(PATH)
 XVREP_DATA ?= $(abspath $(wildcard ../shared/data))
 export XVREP_DATA
 
-.PHONY: setup demo test lint export outputs bench
+.PHONY: setup demo test lint export outputs bench lab readme quarto site test-site test-wheel
 
 setup: .venv/installed
 
@@ -24,7 +24,7 @@ test: export OMP_NUM_THREADS := 1
 test: export OPENBLAS_NUM_THREADS := 1
 test: setup
 	cache=$$(mktemp -d) && trap 'rm -rf "$$cache"' EXIT && XVREP_CACHE=$$cache "$(BIN)/nbdev-test"
-	"$(BIN)/pytest" -q -n auto --maxprocesses 4 --dist loadfile
+	"$(BIN)/pytest" -q -n auto --maxprocesses 4 --dist loadfile --ignore tests/test_site.py
 
 lint: setup
 	"$(BIN)/ruff" check .
@@ -39,6 +39,42 @@ NB ?= nbs
 outputs: export
 	XVREP_SCALE=classroom "$(BIN)/nbdev-test" $(NB) --save --n-workers 1
 	"$(BIN)/nbdev-clean" --fname $(NB)
+	"$(BIN)/python" scripts/readme.py
 
 bench: setup
 	"$(BIN)/python" benchmarks/run.py
+
+lab: .venv/lab-installed
+	"$(BIN)/jupyter" lab nbs/0_basics/00_first_steps.ipynb --ServerApp.root_dir=.
+
+.venv/lab-installed: .venv/installed
+	"$(BIN)/python" -m pip install --quiet -c constraints.txt -e ".[lab]"
+	touch $@
+
+# README.md, from the cells and stored outputs of nbs/index.ipynb.
+readme: setup
+	"$(BIN)/python" scripts/readme.py
+
+# Quarto from conda-forge. It only runs in its own environment, and is used if it is there.
+QUARTO_ENV ?= $(CURDIR)/.tools/quarto
+quarto:
+	test -x "$(QUARTO_ENV)/bin/quarto" || micromamba create --yes --quiet -p "$(QUARTO_ENV)" -c conda-forge quarto=1.9.38
+
+# The site in _docs/, from the stored outputs. With more than one worker, nbdev would ignore ./_quarto.yml.
+site: setup
+	rm -rf _proc
+	@if test -x "$(QUARTO_ENV)/bin/quarto"; then \
+		micromamba run -p "$(QUARTO_ENV)" "$(BIN)/nbdev-docs" --n-workers 1; \
+	elif command -v quarto >/dev/null; then \
+		"$(BIN)/nbdev-docs" --n-workers 1; \
+	else \
+		echo "Quarto is missing. Install it from https://quarto.org/docs/get-started/, or run 'make quarto' if you have micromamba." >&2; \
+		exit 1; \
+	fi
+	@echo "The site is in _docs/. To read it: python3 -m http.server --bind 127.0.0.1 -d _docs"
+
+test-site: site
+	"$(BIN)/pytest" -q tests/test_site.py
+
+test-wheel: setup
+	bash scripts/check_wheel.sh "$(BIN)/python"
