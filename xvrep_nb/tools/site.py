@@ -5,8 +5,9 @@
 # %% auto #0
 __all__ = ['api_pages', 'link_names', 'outline', 'Polish']
 
-# %% ../../nbs/7_tools/96_site.ipynb #490221e4
+# %% ../../nbs/7_tools/96_site.ipynb #bb6fad69
 import ast
+import json
 import re
 from functools import cache
 from importlib import import_module
@@ -75,7 +76,7 @@ def _entries(source: str, module: str, taught: bool) -> str:
         parts if taught else [*parts, _folded("Source" if parts else "Source of constants and helpers", source)]
     )
 
-# %% ../../nbs/7_tools/96_site.ipynb #0b8b3702
+# %% ../../nbs/7_tools/96_site.ipynb #890da427
 class Polish:
     "An nbdev processor that makes a notebook ready for Quarto."
 
@@ -111,11 +112,17 @@ class Polish:
                 add(_entries(cell.source, module, "exports" in directives))
             cells.append(cell)
         nb.cells = cells
+        own = {*re.findall(r"\{#api-(\w+)", "".join(cell.source for cell in cells)), *xvrep_nb.__all__}
+        self.pages = {
+            name: page for name, page in api_pages().items() if name in own or not re.fullmatch("[a-z]+", name)
+        }
 
     def __call__(self, cell: Any) -> None:
-        "Link the names in a cell's text, and turn its HTML outputs into raw blocks."
+        "Link the names in a cell's text, quote its alt text, and turn its HTML outputs into raw blocks."
         if cell.cell_type == "markdown":
-            cell.source = link_names(cell.source, api_pages())
+            cell.source = link_names(cell.source, self.pages)
+        elif cell.cell_type == "code":
+            cell.source = re.sub(r'(?m)(?<=^#\| fig-alt: )[^"\n].*', lambda text: json.dumps(text[0]), cell.source)
         for output in cell.get("outputs", []):
             if "text/html" in (data := output.get("data", {})):
                 output["data"] = {"text/markdown": f"```{{=html}}\n{''.join(data['text/html'])}\n```\n"}
