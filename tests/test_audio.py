@@ -52,10 +52,11 @@ def test_m4a(tmp_path):
     np.testing.assert_allclose(xv.load_audio(tmp_path / "phone.m4a")[: 4 * SR], melody(SR), atol=3e-2)
 
 
-def test_a_streamed_wav_that_states_no_size_is_whole(tmp_path):
+@pytest.mark.parametrize("sizes", [(2**32 - 1, 2**32 - 1), (0, 0), (0x7FFFF024, 0x7FFFF000), (2**31 + 36, 2**31)])
+def test_a_streamed_wav_that_states_no_size_is_whole(tmp_path, sizes):
     soundfile.write(path := tmp_path / "piped.wav", melody(SR), SR, "PCM_16")
     content = bytearray(path.read_bytes())
-    content[4:8] = content[40:44] = b"\xff" * 4
+    content[4:8], content[40:44] = (size.to_bytes(4, "little") for size in sizes)
     path.write_bytes(content)
     np.testing.assert_allclose(xv.load_audio(path), melody(SR), atol=1e-3)
 
@@ -65,6 +66,33 @@ def test_an_mp3_with_varying_bit_rate_and_no_header_is_whole(tmp_path):
     soundfile.write(path := tmp_path / "old.mp3", sound, SR, bitrate_mode="VARIABLE", compression_level=0.1)
     path.write_bytes(path.read_bytes().replace(b"Xing", b"\0\0\0\0"))
     assert len(xv.load_audio(path)) / SR == pytest.approx(9, abs=0.2)
+
+
+@pytest.mark.parametrize("tail", [bytes(600), b"LYRICSBEGININD0000210ETT00005hello000034LYRICS200TAG" + b"x" * 125])
+def test_padding_and_lyrics_after_an_mp3_are_ignored(tmp_path, tail):
+    soundfile.write(
+        path := tmp_path / "tagged.mp3", melody(44_100), 44_100, bitrate_mode="CONSTANT", compression_level=0
+    )
+    path.write_bytes(path.read_bytes() + tail)
+    np.testing.assert_allclose(xv.load_audio(path)[: 4 * SR], melody(SR), atol=3e-2)
+
+
+@pytest.mark.parametrize("suffix", ["flac", "mp3", "ogg"])
+def test_a_hole_is_refused_since_it_would_shift_all_later_times(tmp_path, suffix):
+    soundfile.write(path := tmp_path / f"holed.{suffix}", np.sin(np.arange(3 * 44_100) / 16) / 2, 44_100)
+    content = bytearray(path.read_bytes())
+    content[len(content) // 2 : len(content) // 2 + 600] = bytes(600)
+    path.write_bytes(content)
+    with pytest.raises(xv.InputError, match=f"holed.{suffix}.*damaged"):
+        xv.load_audio(path)
+
+
+def test_joined_mp3s_of_different_rates_are_refused(tmp_path):
+    for sr in (44_100, 22_050):
+        soundfile.write(tmp_path / f"{sr}.mp3", melody(sr), sr)
+    (tmp_path / "joined.mp3").write_bytes((tmp_path / "44100.mp3").read_bytes() + (tmp_path / "22050.mp3").read_bytes())
+    with pytest.raises(xv.InputError, match="joined.mp3.*sample rate"):
+        xv.load_audio(tmp_path / "joined.mp3")
 
 
 @pytest.mark.parametrize("suffix", ["wav", "flac", "aiff", "mp3", "m4a", "ogg"])

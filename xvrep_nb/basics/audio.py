@@ -38,7 +38,7 @@ def to_mono(
     full_scale = 2.0 ** (8 * samples.itemsize - 1)
     return mono / full_scale - (samples.dtype.kind == "u")  # Unsigned samples rest at half their range.
 
-# %% ../../nbs/0_basics/01_audio.ipynb #12087586
+# %% ../../nbs/0_basics/01_audio.ipynb #ad6ea124
 def _check_length(name: str, seconds: float) -> None:
     if seconds > MAX_HOURS * 3600:
         raise InputError(f"{name}: it lasts over {MAX_HOURS} hours. Split it into shorter recordings.")
@@ -48,6 +48,27 @@ def _stated_seconds(container: Any, stream: Any) -> float:
     "The length that the file's header promises, or 0 where the decoder could only guess it from the bit rate."
     guessed = container.format.name in ("aac", "ac3") or (container.format.name == "mp3" and not stream.start_time)
     return 0.0 if guessed or not stream.duration else float(stream.duration * stream.time_base)
+
+
+def _decoded(container: Any, stream: Any, path: Path) -> Iterator[Any]:
+    "The stream's frames, and then `None`."
+    junk, first = None, None
+    for packet in container.demux(stream):
+        if packet.is_corrupt and _promises_more(path):
+            raise InputError(f"{path}: the file is cut off. Copy or download it again.")
+        try:
+            frames = packet.decode()
+        except av.InvalidDataError as error:
+            frames, junk = [], error
+        # Lyrics and padding may follow the sound of an MP3. Elsewhere a skipped packet would shift all later times.
+        if junk and (frames or not first or container.format.name != "mp3"):
+            raise junk
+        for frame in frames:
+            form = frame.sample_rate, frame.layout.name, frame.format.name
+            if form != (first := first or form):
+                raise InputError(f"{path}: its sample rate or its channels change on the way. Export it again.")
+            yield frame
+    yield None
 
 
 def _file_blocks(path: Path) -> Iterator[tuple[np.ndarray, float]]:
@@ -65,25 +86,23 @@ def _file_blocks(path: Path) -> Iterator[tuple[np.ndarray, float]]:
             stated = _stated_seconds(container, stream)
             _check_length(str(path), stated)
             gather = av.AudioResampler(format="flt", frame_size=_BLOCK)
-            for packet in container.demux(stream):
-                if packet.is_corrupt and _promises_more(path):
-                    raise InputError(f"{path}: the file is cut off. Copy or download it again.")
-                for frame in [*packet.decode(), *([] if packet.size else [None])]:
-                    for block in gather.resample(frame):
-                        seconds += block.samples / block.sample_rate
-                        yield block.to_ndarray().reshape(block.samples, -1), block.sample_rate
+            slack = 1e-3 if container.format.name == "flac" else 0.25  # FLAC counts its samples exactly.
+            for frame in _decoded(container, stream, path):
+                for block in gather.resample(frame):
+                    seconds += block.samples / block.sample_rate
+                    yield block.to_ndarray().reshape(block.samples, -1), block.sample_rate
     except av.FFmpegError:
         raise InputError(f"{path}: this is not an audio file, or it is damaged or cut off.") from None
-    if seconds < stated - 0.25:
-        raise InputError(
-            f"{path}: the file is cut off after {seconds:.1f} of {stated:.1f} s. Copy or download it again."
-        )
+    if seconds < stated - slack:
+        held = f"holds {seconds:.2f} of {stated:.2f} s"
+        raise InputError(f"{path}: the file is damaged or cut off, and {held}. Copy or download it again.")
 
 
 def _promises_more(path: Path) -> bool:
     "Whether a short last packet means a cut. It does not in a WAV file that was streamed, which states no size."
     with path.open("rb") as file:
-        return file.read(8) not in (b"RIFF\xff\xff\xff\xff", b"RIFF\0\0\0\0")
+        kind, size = file.read(4), int.from_bytes(file.read(4), "little")
+    return kind != b"RIFF" or not (size in (0, 2**32 - 1) or abs(size - 2**31) < 2**13)  # the usual placeholders
 
 
 def _ends_inside_a_page(path: Path) -> bool:
