@@ -41,6 +41,14 @@ def test_the_nearest_file_applies_and_variables_override_it(course, monkeypatch)
     assert settings().scale == "test"
 
 
+def test_settings_as_people_type_and_save_them(course):
+    course.write_text("[ xvrep ]\ncache = here\n    scale = paper\n")
+    assert (settings().scale, settings().cache) == ("paper", course.parent / "here")
+    course.write_text("[xvrep]\nscale = paper\n", encoding="utf-16")
+    with pytest.raises(xv.InputError, match="settings.ini.*UTF-8"):
+        settings()
+
+
 @pytest.mark.parametrize(("line", "cause"), [("scale = huge", "huge"), ("scael = test", "scael"), ("scale", "line 2")])
 def test_bad_settings_are_named(course, line, cause):
     course.write_text(f"[xvrep]\n{line}\n")
@@ -101,6 +109,11 @@ def test_only_a_whole_and_right_download_is_kept(monkeypatch):
             with pytest.raises(xv.InputError, match=cause):
                 get(f"http://127.0.0.1:{server.server_port}/{name}")
             assert not list(cache_folder("downloads").glob("test/*"))
+        assert (path := get(f"http://127.0.0.1:{server.server_port}/good")).read_bytes() == b"music"
+        path.with_name("plain").touch()
+        assert path.stat().st_mode == path.with_name("plain").stat().st_mode  # The rest of a class can read it.
+        assert get(f"http://127.0.0.1:{server.server_port}/gone") == path
+        path.write_bytes(b"rotten")
         assert get(f"http://127.0.0.1:{server.server_port}/good").read_bytes() == b"music"
         server.shutdown()
 

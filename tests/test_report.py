@@ -91,7 +91,7 @@ def test_names_stay_text_and_fit_a_phone(report, visit):
 
 
 def test_a_name_with_undecodable_bytes_is_written(tmp_path):
-    assert "<h1>Dvo?ak</h1>" in write(tmp_path / "r.html", 1, title="Dvo\udcf8ak").read_text("utf-8")
+    assert "<h1>Dvo\ufffdak</h1>" in write(tmp_path / "r.html", 1, title="Dvo\udcf8ak").read_text("utf-8")
 
 
 def test_an_hour_is_small_and_can_be_sought(tmp_path, visit):

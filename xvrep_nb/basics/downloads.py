@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['public_files', 'download', 'fetch', 'try_fetch']
 
-# %% ../../nbs/0_basics/94_downloads.ipynb #a2e40c9d
+# %% ../../nbs/0_basics/94_downloads.ipynb #2298754a
 import json
 from functools import cache
 from importlib.resources import files
@@ -13,6 +13,7 @@ from pathlib import Path
 
 from .cache import cache_folder
 from .errors import InputError
+from .files import atomic
 from .settings import settings
 
 # %% ../../nbs/0_basics/94_downloads.ipynb #e205c6bc
@@ -21,7 +22,7 @@ def public_files() -> dict[str, dict[str, str]]:
     "The `url` and `sha256` of each file that can be downloaded, by name."
     return json.loads((files("xvrep_nb") / "data/downloads.json").read_text(encoding="utf-8"))
 
-# %% ../../nbs/0_basics/94_downloads.ipynb #27815f1f
+# %% ../../nbs/0_basics/94_downloads.ipynb #79bf456b
 def download(
     url: str,  # where the file is published
     checksum: str,  # such as "sha256:..." or "md5:..."
@@ -30,14 +31,22 @@ def download(
     "The file at `url`, downloaded once and verified."
     import pooch
 
-    path = cache_folder("downloads") / name
-    pooch.get_logger().setLevel("WARNING")
-    try:
-        return Path(pooch.retrieve(url, checksum, fname=path.name, path=path.parent))
-    except ValueError:
-        raise InputError(f"{name}: the download from {url} has the wrong checksum, and was not kept.") from None
-    except OSError as error:
-        raise InputError(f"{name}: could not be downloaded from {url} ({type(error).__name__}).") from None
+    def matches(file: Path) -> bool:
+        return pooch.file_hash(file, algorithm) == digest
+
+    path, (algorithm, digest) = cache_folder("downloads") / name, checksum.lower().split(":")
+    if path.exists() and matches(path):
+        return path
+    # `pooch.retrieve` would leave a file that only its owner can read, and a class shares one cache.
+    with atomic(path) as draft:
+        try:
+            pooch.HTTPDownloader()(url, draft, None)
+        except OSError as error:
+            reason = error.strerror or type(error).__name__
+            raise InputError(f"{name}: could not be downloaded from {url} ({reason}).") from None
+        if not matches(draft):
+            raise InputError(f"{name}: the download from {url} has the wrong checksum, and was not kept.")
+    return path
 
 # %% ../../nbs/0_basics/94_downloads.ipynb #14f42a84
 def _local(name: str) -> Path | None:
@@ -56,7 +65,7 @@ def fetch(
     source = public_files()[name]
     return download(source["url"], f"sha256:{source['sha256']}", name)
 
-# %% ../../nbs/0_basics/94_downloads.ipynb #580141b5
+# %% ../../nbs/0_basics/94_downloads.ipynb #98a01bfe
 def try_fetch(
     name: str,  # as for `fetch`
 ) -> Path | None:
@@ -65,6 +74,6 @@ def try_fetch(
         if settings().scale == "test" and not _local(name):
             raise InputError(f"{name}: nothing is downloaded at test scale.")
         return fetch(name)
-    except InputError as error:
+    except (InputError, OSError) as error:
         print(f"Skipping this part. {error}")
         return None

@@ -48,7 +48,7 @@ def frames(
     "Centred frames as the rows of a read-only view."
     return sliding_window_view(np.pad(samples, (window // 2, window - window // 2)), window)[::hop]
 
-# %% ../../nbs/0_basics/02_features.ipynb #a65b6d25
+# %% ../../nbs/0_basics/02_features.ipynb #d518bf80
 _FORMAT = 1
 
 
@@ -118,15 +118,18 @@ class Features(Drawable):
     @classmethod
     def load(cls, path: PathLike) -> Features:
         "Read what `save` wrote."
+        source = existing_file(path)
         try:
-            with np.load(existing_file(path), allow_pickle=False) as file:
-                version, values, times = int(file["format_version"]), file["values"], file["times"]
+            with np.load(source, allow_pickle=False) as file:
+                check_format(path, int(file["format_version"]), _FORMAT)
+                values, times = file["values"], file["times"]
                 extras = {
                     name: file[name].tolist() for name in ("labels", "title", "decibels", "panels") if name in file
                 }
+        except InputError:
+            raise
         except (ValueError, KeyError, TypeError, zipfile.BadZipFile):
             raise InputError(f"{path}: this is not a file of features, or it is damaged.") from None
-        check_format(path, version, _FORMAT)
         return cls(values, times, **extras)
 
 # %% ../../nbs/0_basics/02_features.ipynb #fd0914cf

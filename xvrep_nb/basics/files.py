@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 # %% auto #0
-__all__ = ['atomic', 'check_format', 'write_table']
+__all__ = ['atomic', 'check_format', 'readable', 'write_table']
 
 # %% ../../nbs/0_basics/92_files.ipynb #7e9d876d
 @contextmanager
@@ -54,7 +54,14 @@ def check_format(
     if found > known:
         raise InputError(f"{path}: its format version is {found}, and this release reads {known}. Upgrade xvrep_nb.")
 
-# %% ../../nbs/0_basics/92_files.ipynb #b2ae6c0b
+# %% ../../nbs/0_basics/92_files.ipynb #380a2d29
+def readable(
+    text: object,  # such as a file's name
+) -> str:
+    "`text` as valid Unicode. Under an ASCII locale, Python holds the UTF-8 of a name as escaped bytes."
+    return str(text).encode(errors="surrogateescape").decode(errors="replace")
+
+
 def _as_text(cell: Any) -> Any:
     return f"'{cell}" if isinstance(cell, str) and cell.startswith(("=", "+", "-", "@", "\t", "\r")) else cell
 

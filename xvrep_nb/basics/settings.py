@@ -5,9 +5,10 @@
 # %% auto #0
 __all__ = ['SCALES', 'Settings', 'settings', 'by_scale']
 
-# %% ../../nbs/0_basics/91_settings.ipynb #0fe8739a
+# %% ../../nbs/0_basics/91_settings.ipynb #c312fc27
 import configparser
 import os
+import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
@@ -32,20 +33,22 @@ class Settings:
     cache: Path  # where computed and downloaded files are kept
     data: Path | None  # public data that is already on this computer
 
-# %% ../../nbs/0_basics/91_settings.ipynb #f89029d8
+# %% ../../nbs/0_basics/91_settings.ipynb #1b99c558
 def _nearest_file() -> tuple[Path, dict[str, str]]:
     "The nearest `settings.ini` that has our section, and what it says there."
     for folder in (Path.cwd(), *Path.cwd().parents):
         path = folder / "settings.ini"
         text = path.read_text(encoding="utf-8-sig", errors="surrogateescape") if path.is_file() else ""
-        if "[xvrep]" not in text.lower():
+        if not re.search(r"(?i)\[\s*xvrep\s*\]", text.replace("\0", "")):
             continue  # Other programs use this file name too.
+        if "\0" in text:
+            raise InputError(f"{path}: this is not UTF-8 text. Save it as UTF-8.")
         parser = configparser.ConfigParser(interpolation=None, inline_comment_prefixes=("#", ";"))
         try:
-            parser.read_string(text, source=path.name)
+            parser.read_file(map(str.strip, text.splitlines()), path.name)  # An indented line continues nothing.
         except configparser.Error as error:
             raise InputError(f"{path}: {' '.join(str(error).split())}") from None
-        ours = [parser[name] for name in parser.sections() if name.lower() == "xvrep"]
+        ours = [parser[name] for name in parser.sections() if name.strip().lower() == "xvrep"]
         return path, {key: value.strip("\"'") for section in ours for key, value in section.items()}
     return Path("settings.ini"), {}
 

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['pool', 'write_report']
 
-# %% ../../nbs/7_tools/01_report.ipynb #7923b64e
+# %% ../../nbs/7_tools/01_report.ipynb #33876125
 import base64
 import io
 from importlib.resources import files
@@ -23,7 +23,7 @@ from ..analysis.similarity import contrast, prepare
 from ..basics.audio import RATE, peak_normalise
 from ..basics.errors import InputError, PathLike
 from ..basics.features import Features
-from ..basics.files import atomic
+from ..basics.files import atomic, readable
 from ..basics.playback import mp3_bytes
 
 # %% ../../nbs/7_tools/01_report.ipynb #633eca90
@@ -94,7 +94,7 @@ def _page(**content: Any) -> str:
     template = (files("xvrep_nb") / "data/report.html").read_text(encoding="utf-8")
     return environment.from_string(template).render(content)
 
-# %% ../../nbs/7_tools/01_report.ipynb #b0062dbe
+# %% ../../nbs/7_tools/01_report.ipynb #f525ec42
 def write_report(
     path: PathLike,  # an HTML file
     samples: np.ndarray,  # one channel at 22,050 Hz, as `load_audio` gives it
@@ -129,4 +129,4 @@ def write_report(
         names=instruments and (instruments.labels or range(1, len(instruments.values) + 1)),
     )
     with atomic(path) as draft:
-        draft.write_text(page, encoding="utf-8", errors="replace")
+        draft.write_text(readable(page), encoding="utf-8")
