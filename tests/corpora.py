@@ -6,6 +6,7 @@ import numpy as np
 
 from xvrep_nb.basics.features import frame_times
 from xvrep_nb.versions.corpus import Corpus, Recording
+from xvrep_nb.versions.pairing import Pairings
 from xvrep_nb.versions.warping import Alignment
 
 TEMPI = {"slow": 1.3, "steady": 1.0, "quick": 0.8}
@@ -28,4 +29,4 @@ def clock_corpus(folder, seconds, versions=TEMPI, gap=None):
         for a, b in itertools.permutations(recordings[-len(versions) :], 2):
             stretches = [versions[a.version], versions[b.version]]
             alignments[a.path, b.path] = Alignment(tuple(np.outer(stretches, ends) for ends in passages))
-    return Corpus((), alignments).keep(recordings)
+    return Corpus((), Pairings(known=alignments)).keep(recordings)

@@ -10,6 +10,7 @@ import xvrep_nb as xv
 from xvrep_nb.basics.playback import save_audio
 from xvrep_nb.learning.objectives import default_recipe
 from xvrep_nb.studies.symphonies import part_of
+from xvrep_nb.versions.corpus import Corpus
 from xvrep_nb.versions.examples import builtin_scores, render_corpus
 from xvrep_nb.versions.splits import choose_split, split
 
@@ -58,7 +59,9 @@ def test_a_replaced_file_is_not_taken_from_the_cache(folder):
 def test_measure_tables_replace_the_automatic_alignment(folder):
     (folder / "chorale/Ann.csv").write_text("start;measure\n0;1\n10;2\n20;3\n")
     (folder / "chorale/Bo.csv").write_text("start;measure\n5;1\n10;2\n30;3\n")
-    corpus = xv.open_corpus(folder)
+    with pytest.raises(xv.InputError, match="Ann.WAV and .*Bo.wav do not play the same notes"):
+        xv.open_corpus(folder).align_all()
+    corpus = Corpus(xv.open_corpus(folder).recordings)
     a, b = corpus.recordings
     assert (corpus.alignment(a, b)(15.0), corpus.alignment(b, a)(7.5)) == pytest.approx((20, 5))
     (folder / "chorale/Bo.csv").write_text("start;measure\n50;1\n100;2\n300;3\n")
