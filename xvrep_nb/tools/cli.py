@@ -5,12 +5,14 @@
 # %% auto #0
 __all__ = ['build_parser', 'main']
 
-# %% ../../nbs/7_tools/90_cli.ipynb #6e8c370c
+# %% ../../nbs/7_tools/90_cli.ipynb #4be38971
 import argparse
+import codecs
 import io
 import math
 import os
 import sys
+import tempfile
 import warnings
 from collections.abc import Sequence
 from pathlib import Path
@@ -21,12 +23,17 @@ from ..basics.errors import InputError
 from ..basics.settings import SCALES
 from . import lessons, singing_commands, study_commands
 
-# %% ../../nbs/7_tools/90_cli.ipynb #dd3b6360
+# %% ../../nbs/7_tools/90_cli.ipynb #27eaafd8
 def _say(text: object) -> None:
     print(text, flush=True)
 
 
+_PROBLEMS = (InputError, OSError, MemoryError)  # what a user can mend, and so gets no traceback
+
+
 def _complain(problem: object, *_: Any) -> None:
+    if isinstance(problem, MemoryError):
+        problem = "There is not enough memory. Close other programs, or split long recordings."
     if isinstance(problem, OSError) and problem.strerror:
         problem = f"{problem.filename}: {problem.strerror}." if problem.filename else f"{problem.strerror}."
     print("xvrep:", *str(problem).splitlines(), file=sys.stderr)
@@ -37,7 +44,7 @@ def _demo(args: argparse.Namespace) -> None:
     from xvrep_nb.studies.demo import run_demo
     from xvrep_nb.tools.analysis import analyze
 
-    args.output.mkdir(parents=True, exist_ok=True)
+    _check_writable(args.output)
     models, scores, test = run_demo(_say)
     _say(f"\nHeld-out scores on rendered audio; higher is better.\n{scores.to_string()}\n")
     for name in ("CV", "SV"):
@@ -54,8 +61,8 @@ def _analyze(args: argparse.Namespace) -> int:
     for recording, name in zip(args.recordings, folder_names(args.recordings), strict=True):
         try:
             _say(analyze(recording, args.output / name, model=model, kernel=args.kernel))
-        except (InputError, OSError) as error:
-            _complain(error)
+        except _PROBLEMS as error:
+            _complain(f"{recording}: it is too long for the memory." if isinstance(error, MemoryError) else error)
             failed = True
     return int(failed)
 
@@ -65,6 +72,8 @@ def _align(args: argparse.Namespace) -> None:
 
     if args.output.suffix.lower() != ".csv":
         raise InputError(f"{args.output}: the name of the warping path must end in .csv.")
+    if args.output.is_file() and args.output.read_bytes()[:9] not in (b"seconds_a", b""):  # It may be a measure table.
+        raise InputError(f"{args.output}: this file exists, and it is not a warping path. Choose another name.")
     alignment = align(args.a, args.b)
     alignment.save(args.output)
     for start_a, stop_a, start_b, stop_b in alignment.spans:
@@ -78,6 +87,15 @@ def _recipe(args: argparse.Namespace) -> Any:
     return default_recipe(**{name: value for name in ("steps", "network") if (value := getattr(args, name))})
 
 
+def _check_writable(folder: Path) -> None:
+    "Fail now, and not when hours of work are to be saved."
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=folder).close()
+    except OSError as error:
+        raise InputError(f"{folder}: this is not a folder that can be written to ({error.strerror}).") from None
+
+
 def _train(args: argparse.Namespace) -> None:
     from xvrep_nb.learning.devices import process_group
     from xvrep_nb.learning.models import check_vacant, save_model
@@ -89,6 +107,7 @@ def _train(args: argparse.Namespace) -> None:
         raise InputError("A model to start from has its own network. Leave out --network or --init.")
     with process_group() as first:
         corpus, recipe = open_corpus(args.corpus), _recipe(args)
+        _check_writable(args.output.parent)
         _say(f"Training {args.method} for {recipe.steps} steps on {corpus}")
         model = train(corpus, method=args.method, recipe=recipe, init=args.init, seed=args.seed)
         if first:
@@ -194,21 +213,30 @@ def build_parser() -> argparse.ArgumentParser:
         sub.add_argument("--scale", choices=SCALES, help="overrides settings.ini")
     return parser
 
-# %% ../../nbs/7_tools/90_cli.ipynb #c13c2f13
+# %% ../../nbs/7_tools/90_cli.ipynb #65eb690b
+def _show_name(error: Any) -> tuple[Any, int]:
+    "Print the undecoded bytes of a file's name as they are, and escape what else the terminal cannot show."
+    try:
+        return codecs.lookup_error("surrogateescape")(error)
+    except UnicodeError:
+        return codecs.backslashreplace_errors(error)
+
+
 def main(
     argv: Sequence[str] | None = None,  # the arguments; by default those of the process
 ) -> int:
     "Run a command, and return its exit code."
+    codecs.register_error("xvrep", _show_name)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(errors="backslashreplace")  # A name must not fail on a terminal that cannot show it.
+            stream.reconfigure(errors="xvrep")
     args = build_parser().parse_args(argv)
     os.environ.update({"MPLBACKEND": "agg"} | ({"XVREP_SCALE": args.scale} if args.scale else {}))
     try:
         with warnings.catch_warnings():
             warnings.showwarning = _complain  # type: ignore[assignment]
             return args.run(args) or 0
-    except (InputError, OSError) as error:
+    except _PROBLEMS as error:
         _complain(error)
         return 1
     except KeyboardInterrupt:

@@ -22,9 +22,10 @@ from ..basics.errors import InputError
 from .midi import MAX_MEASURES, share_staff
 from .parts import STRINGS, identify, named
 
-# %% ../../nbs/2_versions/92_musicxml.ipynb #ac23960a
+# %% ../../nbs/2_versions/92_musicxml.ipynb #0ff2cfa1
 MAX_MEGABYTES = 100  # of XML; the first movement of the Eroica has 12
 MAX_NOTES = 2_000_000
+_MAX_TAGS = 6_000_000  # more than a real score of the largest size has
 
 
 def _check_size(path: Path, size: int) -> None:
@@ -32,17 +33,25 @@ def _check_size(path: Path, size: int) -> None:
         raise InputError(f"{path}: it holds {size / 1e6:,.0f} MB of XML; the limit is {MAX_MEGABYTES} MB. Split it up.")
 
 
+def _parse(path: Path, xml: bytes) -> Element:
+    if xml.count(b"<") > _MAX_TAGS:  # Empty tags are tiny in a file, and large in memory.
+        raise InputError(f"{path}: it holds over {_MAX_TAGS:,} XML tags. Split it up.")
+    return ElementTree.fromstring(xml)
+
+
 def _root(path: Path) -> Element:
     "The XML of a plain or compressed file."
     if not zipfile.is_zipfile(path):
         _check_size(path, path.stat().st_size)
-        return ElementTree.parse(path).getroot()
+        return _parse(path, path.read_bytes())
     with zipfile.ZipFile(path) as archive:
 
         def member(name: str) -> Element:
-            _check_size(path, archive.getinfo(name).file_size)
-            with archive.open(name) as file:
-                return ElementTree.parse(file).getroot()
+            _check_size(path, (entry := archive.getinfo(name)).file_size)
+            if entry.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):  # Others unpack without a bound.
+                raise InputError(f"{path}: it is not compressed as MusicXML must be. Export it again.")
+            with archive.open(entry) as file:
+                return _parse(path, file.read(entry.file_size))
 
         return member(member("META-INF/container.xml").findall(".//{*}rootfile")[0].attrib["full-path"])
 
