@@ -116,7 +116,7 @@ def embedding() -> Iterator[Row]:
 
 def novelty() -> Iterator[Row]:
     """Of the bundled model's embeddings with the 8 s kernel, against libfmp with its self-similarity matrix. For the
-    sweep over 60 kernels, libfmp gets the matrix once, and its time is scaled up from the kernels of 10, 30 and 50 s."""
+    sweep over 60 kernels, libfmp gets the matrix once, and its time is scaled up from those of 10, 30 and 50 s."""
 
     def curve(matrix: np.ndarray, kernel: float) -> np.ndarray:
         return libfmp.c4.compute_novelty_ssm(matrix, L=round(kernel * RATE / 4608), var=1.0, exclude=True)

@@ -13,6 +13,7 @@ _HOMES = {
     "Features": "basics.features",
     "load_audio": "basics.audio",
     "listen": "basics.playback",
+    "cqt": "signals.hcqt",
     "hcqt": "signals.hcqt",
     "mfcc": "signals.baselines",
     "chroma": "signals.baselines",
@@ -30,6 +31,7 @@ _HOMES = {
     "ssm": "analysis.similarity",
     "novelty": "analysis.boundaries",
     "boundaries": "analysis.boundaries",
+    "search": "analysis.search",
     "vocalset": "singing.vocalset",
 }
 __all__ = list(_HOMES)

@@ -18,7 +18,7 @@ import torch
 from ..basics.errors import InputError, PathLike, existing_file
 from ..basics.files import atomic, check_format
 
-# %% ../../nbs/3_learning/91_checkpoints.ipynb #0e874dc8
+# %% ../../nbs/3_learning/91_checkpoints.ipynb #8e647159
 _FORMAT = 1
 
 
@@ -41,17 +41,18 @@ def read_tensors(
 ) -> tuple[dict[str, torch.Tensor], dict[str, Any]]:
     "The tensors and the settings in a file."
     path = existing_file(path)
+    damaged = InputError(f"{path}: this is not a {kind} file of xvrep_nb, or it is damaged.")
     try:
         with safetensors.safe_open(path, "pt") as file:
             metadata, names = file.metadata() or {}, file.keys()
-            found, version = metadata["kind"], int(metadata["format_version"])
-            tensors, settings = (
-                {name: file.get_tensor(name).clone() for name in names},
-                json.loads(metadata["settings"]),
-            )
+            version, tensors = int(metadata["format_version"]), {name: file.get_tensor(name).clone() for name in names}
     except (safetensors.SafetensorError, KeyError, ValueError):
-        raise InputError(f"{path}: this is not a {kind} file of xvrep_nb, or it is damaged.") from None
+        raise damaged from None
     check_format(path, version, _FORMAT)
+    try:
+        found, settings = metadata["kind"], json.loads(metadata["settings"])
+    except (KeyError, ValueError):
+        raise damaged from None
     if found != kind:
         raise InputError(f"{path}: this file holds a {found}, and a {kind} is needed.")
     return tensors, settings

@@ -5,8 +5,7 @@
 # %% auto #0
 __all__ = ['triplet_loss', 'info_nce']
 
-# %% ../../nbs/3_learning/05_losses.ipynb #f1978d79
-import torch
+# %% ../../nbs/3_learning/05_losses.ipynb #5c83e28c
 from torch import Tensor
 from torch.nn import functional
 

@@ -43,7 +43,7 @@ def save_model(
     settings = {"architecture": asdict(model.architecture), "labels": model.labels, "project": model.project}
     write_tensors(path, "model", model.state_dict(), settings | {"info": model.info})
 
-# %% ../../nbs/3_learning/92_models.ipynb #41d5b00e
+# %% ../../nbs/3_learning/92_models.ipynb #cc9a478a
 def bundled_models() -> dict[str, Path]:
     "The files of the models that come with the package, by name."
     return {path.stem: path for path in sorted(Path(str(files("xvrep_nb") / "data/models")).glob("*.safetensors"))}
@@ -67,10 +67,12 @@ def load_model(
         with torch.device("meta"):  # The stated sizes take no memory before the weights have confirmed them.
             model = Network(Architecture(**table | {"layers": tuple(layers)}), settings["labels"], settings["project"])
         model.load_state_dict(tensors, assign=True)
-        model.info = settings["info"]
+        model.info = dict(settings["info"])
     except (KeyError, TypeError, ValueError, RuntimeError):
         raise InputError(f"{path}: its weights do not fit its settings. The file is damaged.") from None
-    return model.eval()
+    if not all(tensor.isfinite().all() for tensor in tensors.values()):
+        raise InputError(f"{path}: some of its weights are not numbers. The file is damaged.")
+    return model.float().eval()
 
 
 def as_model(

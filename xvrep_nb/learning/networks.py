@@ -91,7 +91,15 @@ def time_steps(
         total, spacing = total * stride, needed
     return steps, hop // spacing
 
-# %% ../../nbs/3_learning/03_networks.ipynb #2ccc86fd
+# %% ../../nbs/3_learning/03_networks.ipynb #6e0c069b
+def _normalised(x: Tensor, norm: Any) -> Tensor:
+    "Batch normalisation, in place where no gradient is needed, which saves a long recording a copy of each layer."
+    if norm.training or torch.is_grad_enabled():
+        return norm(x)
+    scale = norm.weight / (norm.running_var + norm.eps).sqrt()
+    return torch.addcmul((norm.bias - scale * norm.running_mean)[:, None, None], x, scale[:, None, None], out=x)
+
+# %% ../../nbs/3_learning/03_networks.ipynb #b66e8e90
 class Network(nn.Module):
     "Maps spectra to unit vectors, and to instruments if it has labels."
 
@@ -144,7 +152,7 @@ class Network(nn.Module):
                 x = functional.dropout(x, dropout, self.training and layer.kind == "dense")
                 convolution: Any = self.convolutions[str(index)]
                 x = functional.conv2d(x, convolution.weight, convolution.bias, stride, (0, layer.padding), dilation)
-                x = self.norms[str(index)](functional.leaky_relu_(x, 0.2))
+                x = _normalised(functional.leaky_relu_(x, 0.2), self.norms[str(index)])
         return x[:, :, ::rest, 0].mT
 
     def outputs(self, x: Tensor, hop: int) -> tuple[Tensor, Tensor | None]:

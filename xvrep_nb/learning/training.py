@@ -5,10 +5,10 @@
 # %% auto #0
 __all__ = ['standardise', 'corpus_key', 'train']
 
-# %% ../../nbs/3_learning/06_training.ipynb #305a5249
+# %% ../../nbs/3_learning/06_training.ipynb #136124f6
 import copy
 import warnings
-from dataclasses import asdict, replace
+from dataclasses import asdict
 
 import numpy as np
 import torch

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['build_parser', 'main']
 
-# %% ../../nbs/7_tools/90_cli.ipynb #4be38971
+# %% ../../nbs/7_tools/90_cli.ipynb #458bc1f3
 import argparse
 import codecs
 import io
@@ -21,7 +21,7 @@ from typing import Any
 from .. import __version__
 from ..basics.errors import InputError
 from ..basics.settings import SCALES
-from . import lessons, singing_commands, study_commands
+from . import lessons, search_command, singing_commands, study_commands
 
 # %% ../../nbs/7_tools/90_cli.ipynb #27eaafd8
 def _say(text: object) -> None:
@@ -137,7 +137,7 @@ def _cache(args: argparse.Namespace) -> None:
         _say(f"{size / 1e6:10,.1f} MB  {kind}")
     _say(f"{sum(sizes.values()) / 1e6:10,.1f} MB  in {cache_folder()}")
 
-# %% ../../nbs/7_tools/90_cli.ipynb #08a18fed
+# %% ../../nbs/7_tools/90_cli.ipynb #7056fe73
 def _positive(kind: type, least: float = 1e-9) -> Any:
     def number(text: str) -> float:
         if not least <= (value := kind(text)) < math.inf:
@@ -206,7 +206,7 @@ def build_parser() -> argparse.ArgumentParser:
         add("corpus", type=_path, metavar="CORPUS", help="a folder of WORK/VERSION.wav")
         add("--steps", type=_positive(int), help="batches to train on (default: by the scale)")
         add("--network", choices=("compact", "paper"), help="default: by the scale")
-    for module in (singing_commands, study_commands, lessons):
+    for module in (search_command, singing_commands, study_commands, lessons):
         module.add_commands(commands)
     command(_cache, "show the size of the cache")("--clear", action="store_true", help="empty it")
     for sub in commands.choices.values():
