@@ -34,6 +34,7 @@ from xvrep_nb.singing.networks import SingingNetwork
 from xvrep_nb.singing.recipes import RECIPES
 from xvrep_nb.singing.voices import Singer, Style, synthesize
 from xvrep_nb.studies.singing import EXPERIMENTS, run_experiment
+from xvrep_nb.studies.splits import flattery
 from xvrep_nb.tools import singing_commands
 
 PAPER, SMALL = RECIPES["paper"], replace(RECIPES["test"], steps=30)
@@ -272,3 +273,9 @@ def test_the_commands_offer_everything_and_load_nothing_heavy():
     assert (*EXPERIMENTS, "pretraining") == singing_commands._EXPERIMENTS
     code = "import sys, xvrep_nb.tools.singing_commands; assert not {'torch', 'librosa', 'numpy'} & set(sys.modules)"
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_flattery_divides_the_gap_into_singers_and_takes():
+    scores = {"singers": (0.5, 0.03), "takes": (0.6, 0.04), "clips": (0.9, 0.03)}
+    tables = {by: pd.DataFrame([row], ["x"], ["Accuracy", "Accuracy SE"]) for by, row in scores.items()}
+    np.testing.assert_allclose(flattery(tables).loc["x"], [0.5, 0.03, 0.1, 0.05, 0.3, 0.05])

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['labelled_clips', 'synthetic_clips', 'open_clips']
 
-# %% ../../nbs/5_singing/90_clips.ipynb #5f3da682
+# %% ../../nbs/5_singing/90_clips.ipynb #d1513dd3
 import csv
 import io
 import unicodedata
@@ -21,9 +21,9 @@ from ..basics.progress import parallel_map
 from ..basics.settings import by_scale
 from .vocalset import cut, visible_files, vocalset_takes
 from .voices import TECHNIQUES, new_singer, sing
+from ..versions.corpus import AUDIO_ENDINGS
 
-# %% ../../nbs/5_singing/90_clips.ipynb #d5612ed9
-_SUFFIXES = {".wav", ".flac", ".ogg", ".oga", ".opus", ".mp3", ".m4a", ".aac", ".aif", ".aiff", ".aifc", ".wma", ".caf"}
+# %% ../../nbs/5_singing/90_clips.ipynb #539fce64
 _COLUMNS = {"path": ("path", "file"), "label": ("label", "technique"), "singer": ("singer",)}
 
 
@@ -31,7 +31,7 @@ def _folder_rows(folder: Path) -> list[tuple[Path, str, str]]:
     "The path, label and singer of each recording in a labelled folder."
     rows = []
     for path in visible_files(folder):
-        if path.suffix.lower() in _SUFFIXES:
+        if path.suffix.lower() in AUDIO_ENDINGS:
             singer, underscore, _ = path.stem.partition("_")
             if path.parent.parent != folder or not (singer and underscore):
                 raise InputError(f"{path}: name it LABEL/SINGER_anything{path.suffix}, or list the files in a CSV.")
