@@ -47,6 +47,15 @@ def test_formats_give_the_same_samples(tmp_path, name, subtype, sr, channels, to
     np.testing.assert_allclose(xv.load_audio(tmp_path / name), melody(SR), atol=tolerance)
 
 
+@pytest.mark.parametrize("suffix", ["wav", "flac"])
+def test_tags_need_not_be_utf8(tmp_path, suffix):
+    with soundfile.SoundFile(path := tmp_path / f"tagged.{suffix}", "w", SR, 1) as file:
+        file.title = "Fl_te"
+        file.write(melody(SR))
+    path.write_bytes(path.read_bytes().replace(b"Fl_te", "Flöte".encode("latin-1")))
+    np.testing.assert_allclose(xv.load_audio(path), melody(SR), atol=1e-3)
+
+
 def test_m4a(tmp_path):
     write_m4a(tmp_path / "phone.m4a", melody(44_100), 44_100)
     np.testing.assert_allclose(xv.load_audio(tmp_path / "phone.m4a")[: 4 * SR], melody(SR), atol=3e-2)
