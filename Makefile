@@ -6,7 +6,7 @@ export PATH := $(BIN):$(PATH)
 XVREP_DATA ?= $(abspath $(wildcard ../shared/data))
 export XVREP_DATA
 
-.PHONY: setup demo test lint export outputs bench lab readme quarto site test-site test-wheel
+.PHONY: setup demo test lint export outputs bench study lab readme quarto site test-site test-wheel
 
 setup: .venv/installed
 
@@ -43,6 +43,19 @@ outputs: export
 
 bench: setup
 	"$(BIN)/python" benchmarks/run.py
+
+# A recorded study: PART is main, questions or orchestral. SCORES and SAMPLES name optional folders.
+# The held-out orchestra is made from a SoundFont: apt-get install fluidsynth csound-soundfont
+PART ?= main
+TEST_SAMPLES ?= .tools/csound
+STUDY_FOLDER ?= results/$(patsubst main,cross_version,$(patsubst questions,open_questions,$(PART)))
+study: setup | $(TEST_SAMPLES)
+	"$(BIN)/xvrep" study $(PART) -o "$(STUDY_FOLDER)" --test-samples "$(TEST_SAMPLES)" \
+		$(if $(SCORES),--scores "$(SCORES)") $(if $(SAMPLES),--samples "$(SAMPLES)")
+
+.tools/csound: | setup
+	"$(BIN)/python" scripts/build_bank.py folder /usr/share/sounds/sf2/sf_GMbank.sf2 $@.part
+	mv $@.part $@
 
 lab: .venv/lab-installed
 	"$(BIN)/jupyter" lab nbs/0_basics/00_first_steps.ipynb --ServerApp.root_dir=.
