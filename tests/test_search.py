@@ -36,6 +36,9 @@ def test_matches_overlap_neither_the_query_nor_each_other():
 def test_the_command_finds_the_strings_in_another_version(capsys):
     assert main(["search", str(xv.example()), "2", "7", str(xv.example(1)), "--count", "1"]) == 0
     assert float(capsys.readouterr().out.split()[1]) < 6
+    assert main(["search", str(xv.example()), "2", "7", "gone.wav", str(xv.example(1))]) == 1
+    output = capsys.readouterr()
+    assert "gone.wav" in output.err and xv.example(1).name in output.out
     assert main(["search", str(xv.example()), "100", "110"]) == 1
     assert "between 0 and" in capsys.readouterr().err
 

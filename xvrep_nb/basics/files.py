@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 # %% auto #0
-__all__ = ['atomic', 'check_format', 'readable', 'write_table']
+__all__ = ['atomic', 'visible', 'check_format', 'readable', 'write_table']
 
 # %% ../../nbs/0_basics/92_files.ipynb #7e9d876d
 @contextmanager
@@ -43,6 +43,13 @@ def atomic(
     finally:
         shutil.rmtree(draft, ignore_errors=True)
         draft.unlink(missing_ok=True)
+
+# %% ../../nbs/0_basics/92_files.ipynb #d2756c59
+def visible(
+    folder: Path,  # an existing one
+) -> list[Path]:
+    "What a folder holds, in order, without hidden files and the leftovers of macOS and Synology."
+    return sorted(path for path in folder.iterdir() if not path.name.startswith((".", "__MACOSX", "@eaDir")))
 
 # %% ../../nbs/0_basics/92_files.ipynb #b4d6ba0a
 def check_format(

@@ -5,8 +5,7 @@
 # %% auto #0
 __all__ = ['TEST_SINGERS', 'ARCHIVES', 'cut', 'visible_files', 'vocalset_takes', 'vocalset', 'download_vocalset']
 
-# %% ../../nbs/5_singing/02_vocalset.ipynb #ac405d67
-import os
+# %% ../../nbs/5_singing/02_vocalset.ipynb #6c01955e
 import re
 import zipfile
 from pathlib import Path
@@ -14,9 +13,11 @@ from pathlib import Path
 import av
 import pandas as pd
 
+from ..basics.audio import open_media
 from ..basics.cache import cached_path
 from ..basics.downloads import download
 from ..basics.errors import InputError, PathLike
+from ..basics.files import visible
 from .voices import TECHNIQUES
 
 # %% ../../nbs/5_singing/02_vocalset.ipynb #741e9838
@@ -32,27 +33,26 @@ def cut(
     clips.attrs["seconds"] = float(seconds)  # It stays with the table when rows are selected.
     return clips[["path", "start", "singer", "technique"]].reset_index(drop=True)
 
-# %% ../../nbs/5_singing/02_vocalset.ipynb #71886c1d
+# %% ../../nbs/5_singing/02_vocalset.ipynb #943c1c73
 def visible_files(
     folder: PathLike,  # is searched at every depth
 ) -> list[Path]:
     "The files under a folder in order, without hidden ones and without macOS's leftovers."
-    folder, found = Path(folder).expanduser().absolute(), []
+    folder, found, seen = Path(folder).expanduser().absolute(), list[Path](), set[Path]()
     if not folder.is_dir():
         raise FileNotFoundError(f"{folder}: there is no such folder.")
-    for parent, folders, names in os.walk(folder, followlinks=True):
-        folders[:] = [name for name in folders if not name.startswith(".") and name != "__MACOSX"]
-        found += [Path(parent, name) for name in names if not name.startswith(".")]
+    for parent in (waiting := [folder]):
+        if parent.resolve() not in seen:  # A link may lead back to a folder that has been listed.
+            seen.add(parent.resolve())
+            for path in visible(parent):
+                (waiting if path.is_dir() else found).append(path)
     return sorted(found)
 
 
 def _stated_length(path: Path) -> float:
     "Seconds, from the header of a WAV file."
     try:
-        with (
-            path.open("rb") as file,
-            av.open(file, "r", "wav", options={"probesize": "32"}, metadata_errors="ignore") as wav,
-        ):
+        with path.open("rb") as file, open_media(file, "wav", probesize="32") as wav:
             stream = wav.streams.audio[0]
             return (stream.duration or 0) / stream.rate
     except (av.FFmpegError, OSError, IndexError):

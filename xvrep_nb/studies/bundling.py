@@ -57,7 +57,7 @@ def rearranged(
             lines.append(line.assign(instrument=name, pizzicato=plucked and name in STRINGS, velocity=velocity))
     return Score(pd.concat(lines), score.measures)
 
-# %% ../../nbs/6_studies/87_bundling.ipynb #70de1eb4
+# %% ../../nbs/6_studies/87_bundling.ipynb #54605361
 _LAYERS = (
     Layer("conv", 24, (3, 5), (1, 3)),
     Layer("conv", 32, (3, 3), (3, 1)),
@@ -119,7 +119,7 @@ def bundle(
         model.info["name"] = "orchestral"
         save_model(model, path)
     model, training = load_model(path), training_corpus(scores)
-    testbed = Testbed(some_of(training, by_scale(0.1, 1.2, 1e9)), tests, ["instruments"], kernels=())
+    testbed = Testbed(some_of(training), tests, ["instruments"], kernels=())
     ours = testbed.score(representation(model)).assign(representation="orchestral")
     for data, auc in own_auc(model, testbed).items():  # The controls need a probe; the model has outputs of its own.
         ours.loc[(ours["data"] == data) & (ours["measure"] == "AUC"), "value"] = auc

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['source_of', 'compare', 'similarity_figure', 'write_results', 'evaluate']
 
-# %% ../../nbs/6_studies/94_evaluation.ipynb #f20d9184
+# %% ../../nbs/6_studies/94_evaluation.ipynb #a73cd014
 from collections.abc import Collection, Sequence
 from pathlib import Path
 
@@ -16,7 +16,7 @@ from ..basics.errors import InputError, PathLike
 from ..basics.files import atomic, write_table
 from ..basics.plots import save_figure
 from ..basics.progress import progress
-from ..basics.settings import by_scale, settings
+from ..basics.settings import settings
 from ..learning.models import load_model, save_model
 from ..learning.networks import Network, new_model
 from ..learning.objectives import Recipe, default_recipe, labelled
@@ -109,7 +109,7 @@ def write_results(
     write_table(scores[scores["kernel"].fillna(8) == 8].round(4), folder / "scores.csv")
     return "\n".join(text)
 
-# %% ../../nbs/6_studies/94_evaluation.ipynb #2c17dfc3
+# %% ../../nbs/6_studies/94_evaluation.ipynb #2b61342f
 def _notes(corpus: Corpus, training: Corpus, test: Corpus) -> list[str]:
     "What the corpus does not allow, and why."
     notes, add = [], "Add score.mid or score.mxl to a work's folder."
@@ -148,7 +148,7 @@ def evaluate(
     save_figure(plot_split(corpus, training, test), folder / "split.png")
     # CV comes first, since it is the one that finds a stray recording.
     names = sorted((name for name in ORDER if name != "Sup" or labelled(training).recordings), key="CV".__ne__)
-    testbed = Testbed(some_of(labelled(training), by_scale(0.1, 2.5, 1e9)), {"test": (test, corpus)})
+    testbed = Testbed(some_of(labelled(training)), {"test": (test, corpus)})
     scores = compare(training, testbed, names=names, recipe=recipe, seeds=range(seeds))
     shown = max(labelled(test).recordings or test.recordings, key=lambda recording: recording.seconds)
     for stale in ("figure4.png", "figure5.png", "table2.csv", "table3.csv", "measures.csv", "boundaries.csv"):

@@ -43,7 +43,7 @@ def paper_table(
     "The figures that Krause, Weiß and Müller (2023) report on their commercial recordings."
     return pd.DataFrame(_PAPER[task], index=PROBE_MEASURES).T
 
-# %% ../../nbs/6_studies/93_exhibits.ipynb #139cf502
+# %% ../../nbs/6_studies/93_exhibits.ipynb #50ba81bd
 def over_seeds(
     scores: pd.DataFrame,  # rows of the testbed
 ) -> pd.DataFrame:
@@ -55,7 +55,11 @@ def over_seeds(
 def _grid(rows: pd.DataFrame, columns: pd.Series) -> pd.DataFrame:
     "Representations down, and `columns` across, as text."
     spread = [f" ± {sd:.3f}" if np.isfinite(sd) else "" for sd in rows["sd"]]
-    cells = pd.Series([f"{mean:.3f}{sd}" for mean, sd in zip(rows["mean"], spread, strict=True)], rows.index, dtype=str)
+    cells = pd.Series(
+        [f"{mean:z.3f}{sd}".replace("-", "−") for mean, sd in zip(rows["mean"], spread, strict=True)],
+        rows.index,
+        dtype=str,
+    )
     table = rows.assign(cell=cells, column=columns).pivot(index="representation", columns="column", values="cell")
     names = sorted(rows["representation"].unique(), key=lambda name: (*ORDER, name).index(name))
     return table.loc[names, columns.unique()].rename_axis(index=None, columns=None)

@@ -55,7 +55,7 @@ def claims(
             rows.append((data, claim, verdict, lead.mean(), lead.min(), lead.max()))
     return pd.DataFrame(rows, columns=["data", "claim", "verdict", "difference", "lowest", "highest"]).round(3)
 
-# %% ../../nbs/6_studies/86_study.ipynb #1d5fdd64
+# %% ../../nbs/6_studies/86_study.ipynb #7918b3a8
 def main_study(
     training: Corpus,  # what networks and probes learn from
     tests: Mapping[str, tuple[Corpus, Corpus]],  # as for `Testbed`; figure 3 shows the first
@@ -64,7 +64,7 @@ def main_study(
     seeds: int = 3,  # how many times everything is trained
 ) -> pd.DataFrame:
     "Run the paper's experiments on several tests, write their tables and figures, and return the claims."
-    testbed = Testbed(some_of(training, by_scale(0.1, 2.4, 1e9)), tests)
+    testbed = Testbed(some_of(training), tests)
     scores = compare(training, testbed, seeds=range(seeds))
     for data, part in scores.groupby("data", sort=False):
         write_results(part, folder / str(data).lower().replace(" ", "_"))
@@ -74,7 +74,7 @@ def main_study(
     write_table(verdicts, folder / "claims.csv")
     return verdicts
 
-# %% ../../nbs/6_studies/86_study.ipynb #6cac78b8
+# %% ../../nbs/6_studies/86_study.ipynb #edce5d40
 _FAR = (2, 40)  # the other values of τn, in seconds
 
 
@@ -132,7 +132,7 @@ def side_studies(
     seeds: int = 3,  # how many times everything is trained
 ) -> pd.DataFrame:
     "Train CV with one setting changed at a time, and write the scores beside those of the controls."
-    testbed = Testbed(some_of(training, by_scale(0.1, 1.2, 1e9)), tests, ["instruments"], kernels=())
+    testbed = Testbed(some_of(training), tests, ["instruments"], kernels=())
     base, tables = default_recipe(steps=by_scale(2, 400, 6_250)), []
     controls = compare(training, testbed, names=CONTROLS, recipe=base, seeds=range(seeds))
     for (question, setting), (data, recipe) in {

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Representation', 'TASKS', 'CONTROLS', 'ORDER', 'representation', 'within', 'some_of', 'Testbed']
 
-# %% ../../nbs/6_studies/92_testbed.ipynb #c2ec6c6d
+# %% ../../nbs/6_studies/92_testbed.ipynb #25d96817
 import zlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -19,6 +19,7 @@ from ..analysis.measures import KERNELS, boundary_sweep, loudness, noise, retrie
 from ..analysis.probes import train_probe
 from ..basics.cache import fingerprint
 from ..basics.features import Features
+from ..basics.settings import by_scale
 from ..learning.batches import STEP
 from ..learning.embedding import embed_recording
 from ..learning.networks import Network
@@ -68,12 +69,12 @@ def _sparse(features: Features) -> Features:
     step = STEP if features.rate > 20 else 1
     return Features(features.values[..., ::step], features.times[::step], features.labels)
 
-# %% ../../nbs/6_studies/92_testbed.ipynb #102165be
+# %% ../../nbs/6_studies/92_testbed.ipynb #68ee01c3
 def some_of(
     corpus: Corpus,  # any corpus
-    hours: float,  # how much is wanted
 ) -> Corpus:
-    "About `hours` of a corpus: one version of each work, with the versions taking turns, then a second, and so on."
+    "Enough for a probe: one version of each work, with the versions taking turns, then a second, and so on."
+    hours = by_scale(0.1, 2.4, np.inf)
     turns = [((i - w) % len(group), r) for w, group in enumerate(corpus.works.values()) for i, r in enumerate(group)]
     ordered = [recording for _, recording in sorted(turns, key=lambda turn: turn[0])]
     before = np.cumsum([0, *(recording.seconds for recording in ordered)])

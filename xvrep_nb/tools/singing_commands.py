@@ -13,7 +13,7 @@ from pathlib import Path
 # %% auto #0
 __all__ = ['add_commands']
 
-# %% ../../nbs/7_tools/95_singing_commands.ipynb #6877f57d
+# %% ../../nbs/7_tools/95_singing_commands.ipynb #270f964b
 # Spelled out here, since their own modules load torch.
 _REPRESENTATIONS = ("Hand-crafted", "MelSpec", "Scattering", "STFT", "Multi-1", "Multi-2", "Wave")
 _EXPERIMENTS = ("representations", "kernels", "dimensions", "training", "pretraining")
@@ -78,12 +78,14 @@ def _techniques(args: argparse.Namespace) -> int:
 
     if args.output and args.output.suffix.lower() != ".csv":
         raise InputError(f"{args.output}: the table's name must end in .csv.")
+    if args.output and args.output.is_file() and not args.output.read_bytes().startswith(b"path,start,end,label,p "):
+        raise InputError(f"{args.output}: this is another table, and it would be lost. Choose a new name.")
     classifier, tables = load_classifier(args.classifier), []
     for path in args.recordings:
         try:
             votes = classifier.label(path, hop=args.hop)
         except (InputError, OSError) as error:
-            print(error, file=sys.stderr)
+            print("xvrep:", error, file=sys.stderr)
             continue
         shares = pd.DataFrame(votes.values.T, columns=classifier.classes)
         best = shares.fillna(0).idxmax(axis=1).where(shares.notna().all(axis=1), "(silence)")
