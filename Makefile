@@ -48,7 +48,7 @@ bench: setup
 # The held-out orchestra is made from a SoundFont: apt-get install fluidsynth csound-soundfont
 PART ?= main
 TEST_SAMPLES ?= .tools/csound
-STUDY_FOLDER ?= results/$(patsubst main,cross_version,$(patsubst questions,open_questions,$(PART)))
+STUDY_FOLDER ?= results/$(if $(filter orchestral,$(PART)),orchestral,cross_version)
 study: setup | $(TEST_SAMPLES)
 	"$(BIN)/xvrep" study $(PART) -o "$(STUDY_FOLDER)" --test-samples "$(TEST_SAMPLES)" \
 		$(if $(SCORES),--scores "$(SCORES)") $(if $(SAMPLES),--samples "$(SAMPLES)")
