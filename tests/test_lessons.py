@@ -9,7 +9,7 @@ from pathlib import Path
 import nbformat
 import pooch
 import pytest
-from nbclient import NotebookClient
+from jupyter_client.manager import run_kernel
 
 from xvrep_nb.basics import downloads
 from xvrep_nb.basics.cache import cache_size
@@ -93,31 +93,18 @@ def test_stored_public_files_need_neither_data_folder_nor_network(tmp_path, monk
     assert downloads.fetch("scores/here.mxl").read_bytes() == b"notes"
 
 
-DRIVE = """
-import ipywidgets
-assert isinstance(widget := _, ipywidgets.interactive)
-widget.children[0].index = 3
-"""
-
-
 def test_an_explorer_redraws_in_a_live_kernel(tmp_path, monkeypatch):
     monkeypatch.delenv("MPLBACKEND")
-    notebook = nbformat.read(course_folder() / "0_basics/02_features.ipynb", 4)
-    last = next(index for index, cell in enumerate(notebook.cells) if "\nexplore(" in cell.source)
-    notebook.cells[last + 1 :] = [nbformat.v4.new_code_cell(DRIVE)]
-    client = NotebookClient(notebook, startup_timeout=300, resources={"metadata": {"path": tmp_path}})
-
-    def shown():
-        (output,) = [output for area in client.widget_state.values() for output in area.get("outputs", [])]
-        return re.search(r'alt=".*window: (\d+)".* src="([^"]+)"', output["data"]["text/html"]).groups()
-
-    with client.setup_kernel():
-        for index, cell in enumerate(notebook.cells[:-1]):
-            client.execute_cell(cell, index)
-        before = shown()
-        client.execute_cell(notebook.cells[-1], last + 1)
-        after = shown()
-    assert (before[0], after[0]) == ("128", "8192") and before[1] != after[1]
+    code, _, rest = text(NOTEBOOKS["0_basics/02_features"], "code").partition("\nexplore(")
+    code += f"\nwidget = explore({rest.splitlines()[0]}\ndisplay(widget)\nwidget.children[0].index = 3"
+    messages = []
+    with run_kernel(startup_timeout=300, cwd=tmp_path) as kernel:
+        reply = kernel.execute_interactive(code, timeout=300, output_hook=messages.append)
+    assert reply["content"]["status"] == "ok", reply["content"]
+    shown = [message["content"]["data"] for message in messages if message["msg_type"] == "display_data"]
+    assert any("application/vnd.jupyter.widget-view+json" in data for data in shown)
+    views = re.findall(r'window: (\d+)" .*? src="([^"]+)"', "".join(data.get("text/html", "") for data in shown))
+    assert [window for window, _ in views] == ["128", "8192"] and views[0][1] != views[1][1]
 
 
 def test_stored_outputs_hold_no_error_warning_or_local_path():
@@ -133,7 +120,9 @@ def test_stored_outputs_hold_no_error_warning_or_local_path():
 
 def test_every_lesson_has_stored_outputs_and_folded_solutions():
     cells = {name: NOTEBOOKS[name]["cells"] for name in lesson_names()}
-    assert [name for name in cells if not any(cell.get("outputs") for cell in cells[name])] == []
+    shows = re.compile(r"(?m)^(#\| fig-alt|explore\(|xv\.listen\(|\w+\.check\()")
+    blank = [(name, cell) for name in cells for cell in cells[name] if cell.get("outputs") == []]
+    assert {name for name, cell in blank if shows.search("".join(cell["source"]))} == set(), "Run `make outputs`."
     solutions = [(name, cell) for name in cells for cell in cells[name] if ".verify(" in "".join(cell["source"])]
     assert solutions
     assert {name for name, cell in solutions if not cell["metadata"].get("jupyter", {}).get("source_hidden")} == set()
