@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from torch import nn
 
 import xvrep_nb as xv
-from xvrep_nb.learning import embedding
+from xvrep_nb.learning import embedding, networks
 from xvrep_nb.learning.augmentation import NO_AUGMENTATION, Augmentation, augment, equalise
 from xvrep_nb.learning.losses import info_nce
 from xvrep_nb.signals.hcqt import HARMONICS, stack_harmonics
@@ -53,6 +53,7 @@ def plain(model):
 @pytest.mark.parametrize(("name", "hops"), [("compact", range(1, 30)), ("paper", [1, 2, 9, 27, 81, 100])])
 def test_a_whole_recording_equals_its_patches(name, hops, monkeypatch):
     monkeypatch.setattr(embedding, "_CHUNK", 55)
+    monkeypatch.setattr(networks, "_TILE", {"compact": 100, "paper": 5_000}[name])
     model, x = lively(name), xv.load_audio(xv.example())[5 * SR :][: 104 * 512]
     half, spectra = model.architecture.context // 2, xv.hcqt(x, sr=SR)
     padded, one = np.pad(spectra.values, ((0, 0), (0, 0), (half, half))), plain(model)

@@ -52,7 +52,7 @@ def _slider(name: str, values: Sequence[Any]) -> str:
         f"<b>{html.escape(texts[0])}</b></label>"
     )
 
-# %% ../../nbs/0_basics/96_explorers.ipynb #ad2e610f
+# %% ../../nbs/0_basics/96_explorers.ipynb #47ca4efc
 def explore(
     function: Callable[
         ..., Any
@@ -63,7 +63,8 @@ def explore(
     if hasattr(get_ipython(), "kernel"):
         import ipywidgets
 
-        sliders = {name: ipywidgets.SelectionSlider(options=v, continuous_update=False) for name, v in choices.items()}
+        look = {"continuous_update": False, "style": {"description_width": "initial"}, "layout": {"width": "28em"}}
+        sliders = {name: ipywidgets.SelectionSlider(options=v, **look) for name, v in choices.items()}
         return ipywidgets.interactive(lambda **chosen: display(HTML(_view(function, chosen))), **sliders)
     views = [_view(function, dict(zip(choices, row, strict=True))) for row in itertools.product(*choices.values())]
     panels = [f'<div class="view"{" hidden" if index else ""}>{view}</div>' for index, view in enumerate(views)]

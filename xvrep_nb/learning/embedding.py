@@ -25,8 +25,8 @@ if TYPE_CHECKING:
 # %% auto #0
 __all__ = ['run_network', 'embed_with_instruments', 'embed_recording', 'embed', 'instruments']
 
-# %% ../../nbs/3_learning/07_embedding.ipynb #bc6c4dac
-_CHUNK = 2_000  # frames that are described in one pass
+# %% ../../nbs/3_learning/07_embedding.ipynb #72abfd15
+_CHUNK = 6_000  # frames that are described in one pass
 
 # %% ../../nbs/3_learning/07_embedding.ipynb #8f220027
 def run_network(

@@ -20,7 +20,7 @@ from ..basics.errors import InputError
 from ..basics.features import Features, frame_times, frames
 from ..basics.settings import settings
 
-# %% ../../nbs/1_signals/04_pitch.ipynb #b3817984
+# %% ../../nbs/1_signals/04_pitch.ipynb #6e2e1b17
 _RATE, _FRAME, _HOP = 16_000, 512, 160  # 32 ms frames, 100 a second
 _LOWEST, _HIGHEST = 65.0, 1400.0  # Hz: from a bass's low C to a soprano's high F
 _PIECE = 4096  # frames that are tracked at a time
@@ -51,7 +51,7 @@ def _yin(framed: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 def _torchcrepe() -> ModuleType:
     "The library. It needs torchaudio only to read files, and PyPI's does not load beside a CPU-only torch."
     if not find_spec("torchcrepe"):
-        raise InputError('The tracker "crepe" is not installed. Run: pip install "xvrep_nb[crepe]"')
+        raise InputError('The tracker "crepe" is not installed. In the project folder, run: pip install ".[crepe]"')
     try:
         import_module("torchaudio")
     except (ImportError, OSError):

@@ -26,8 +26,13 @@ from .testbed import ORDER, TASKS, Testbed, representation, some_of, within
 from ..versions.corpus import Corpus, Recording, open_corpus
 from ..versions.splits import Passage, choose_split, plot_split, split
 
-# %% ../../nbs/6_studies/94_evaluation.ipynb #08b522bc
+# %% ../../nbs/6_studies/94_evaluation.ipynb #3ad6ac3e
 _TRAINED = ("SV", "CV", "Sup")
+
+
+def _arithmetic() -> list[str]:
+    "The settings that change a trained network without being part of its recipe."
+    return [settings().device, settings().precision]
 
 
 def source_of(
@@ -45,7 +50,7 @@ def source_of(
     def write(path: Path) -> None:
         save_model(train(training, method=name.lower(), recipe=recipe, seed=seed), path)
 
-    return load_model(cached_path("model", [corpus_key(training), name, recipe, seed], write))
+    return load_model(cached_path("model", [corpus_key(training), name, recipe, seed, _arithmetic()], write))
 
 
 def compare(
@@ -57,7 +62,11 @@ def compare(
     seeds: Sequence[int] = (0,),  # each gives new networks, noise and probes
 ) -> pd.DataFrame:
     "The testbed's rows for each representation and seed."
-    chosen, data, tables = recipe or default_recipe(), [corpus_key(training), testbed.key(), settings().scale], []
+    chosen, data, tables = (
+        recipe or default_recipe(),
+        [corpus_key(training), testbed.key(), settings().scale, _arithmetic()],
+        [],
+    )
 
     def scored(name: str, seed: int) -> Path:
         def write(path: Path) -> None:
