@@ -10,10 +10,11 @@ export XVREP_DATA
 
 setup: .venv/installed
 
+# The stamp holds a copy of both files, since nbdev-export touches pyproject.toml without changing it.
 .venv/installed: pyproject.toml constraints.txt
 	test -x "$(BIN)/python" || $(PYTHON) -m venv .venv
-	"$(BIN)/python" -m pip install --quiet -c constraints.txt -e ".[dev]"
-	touch $@
+	cat $^ | cmp -s - $@ || "$(BIN)/python" -m pip install --quiet -c constraints.txt -e ".[dev]"
+	cat $^ > $@
 
 demo: setup
 	"$(BIN)/xvrep" demo

@@ -78,7 +78,7 @@ def test_a_real_vibrato_has_about_the_rate_that_essentia_finds(data):
 
 def test_a_missing_crepe_says_how_to_install_it(monkeypatch):
     monkeypatch.setitem(sys.modules, "torchcrepe", None)
-    with pytest.raises(InputError, match=r"xvrep_nb\[crepe\]"):
+    with pytest.raises(InputError, match=r"pip install .*\[crepe\]"):
         track_pitch(tone(220), sr=16_000, tracker="crepe")
 
 
