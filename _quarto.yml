@@ -25,8 +25,6 @@ website:
         contents: "5_singing/*[0-7][0-9]_*.ipynb"
       - section: "6 Studies"
         contents: "6_studies/*[0-7][0-9]_*.ipynb"
-      - section: "7 Tools"
-        contents: "7_tools/*[0-7][0-9]_*.ipynb"
       - text: "---"
       - teaching.ipynb
       - papers.qmd

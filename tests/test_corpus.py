@@ -11,7 +11,7 @@ from xvrep_nb.basics.playback import save_audio
 from xvrep_nb.learning.objectives import default_recipe
 from xvrep_nb.studies.symphonies import part_of
 from xvrep_nb.versions.corpus import Corpus
-from xvrep_nb.versions.examples import builtin_scores, render_corpus
+from xvrep_nb.versions.examples import builtin_scores, example_score, render_corpus
 from xvrep_nb.versions.splits import choose_split, split
 
 
@@ -126,3 +126,12 @@ def test_nothing_held_out_reaches_the_weights_or_the_statistics(tmp_path, method
 def test_the_works_of_the_real_recordings_are_never_trained_on():
     for name in ["Beethoven_Op.55_1", "Bach_BWV.1048_1", "Bach_BWV.1048_3", *(f"Beethoven_Op.67_{n}" for n in "1234")]:
         assert part_of(name) == "real"
+
+
+def test_a_written_score_is_not_taken_for_the_notes_as_played(folder):
+    example_score(0).save(folder / "chorale/Ann.mid")
+    example_score().warped(lambda seconds: 1.2 * seconds).save(folder / "chorale/Bo.mid")
+    corpus = xv.open_corpus(folder)
+    assert corpus.labels(corpus.recordings[0]).at([5]).values[:, 0].sum() == 4  # the strings
+    with pytest.raises(xv.InputError, match="Bo.mid.*name it score.mid"):
+        corpus.labels(corpus.recordings[1])
