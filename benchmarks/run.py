@@ -31,6 +31,7 @@ from xvrep_nb.versions.orchestra import render
 
 PAGE = Path(__file__).parents[1] / "nbs" / "performance.qmd"
 SIZES = {"10 s": 10, "10 min": 600, "1 h": 3600}
+TITLES = {"hcqt": "HCQT", "analysis": "File to boundaries"}
 Row = tuple[str, str, float, float, str]  # the work, its size, our seconds, the reference's, and how they agree
 
 
@@ -203,7 +204,10 @@ def main(names: list[str]) -> None:
             print(lines[-1], flush=True)
     lines += [
         "",
-        *(f"- **{name.capitalize()}.** {' '.join(str(work.__doc__).split())}" for name, work in works.items()),
+        *(
+            f"- **{TITLES.get(name, name.capitalize())}.** {' '.join(str(work.__doc__).split())}"
+            for name, work in works.items()
+        ),
     ]
     lines += [
         "",
