@@ -23,7 +23,7 @@ from ..basics.errors import InputError
 from ..basics.settings import SCALES
 from . import lessons, search_command, singing_commands, study_commands
 
-# %% ../../nbs/7_tools/90_cli.ipynb #27eaafd8
+# %% ../../nbs/7_tools/90_cli.ipynb #ca31954c
 def _say(text: object) -> None:
     print(text, flush=True)
 
@@ -47,6 +47,9 @@ def _demo(args: argparse.Namespace) -> None:
     _check_writable(args.output)
     models, scores, test = run_demo(_say)
     _say(f"\nHeld-out scores on rendered audio; higher is better.\n{scores.to_string()}\n")
+    _say("instrument AUC:  a small classifier names the instruments from the embeddings; guessing gives 0.5")
+    _say("SSM correlation: moments with the same instruments have similar embeddings; noise gives 0")
+    _say("retrieval:       the share of moments that are found again in another performance\n")
     for name in ("CV", "SV"):
         save_figure(models[name].history.plot(), args.output / f"training_{name.lower()}.png")
     report = analyze(test.recordings[0].path, args.output / test.recordings[0].work, model=models["CV"])

@@ -81,7 +81,7 @@ class Recording:
         excerpt[usable] = self.frames[index[usable]]
         return excerpt.T
 
-# %% ../../nbs/2_versions/04_corpus.ipynb #7531f395
+# %% ../../nbs/2_versions/04_corpus.ipynb #2b56b5fa
 @dataclass(frozen=True, eq=False, repr=False)
 class Corpus:
     "Recordings of works in several versions."
@@ -91,7 +91,8 @@ class Corpus:
 
     def __repr__(self) -> str:
         minutes = sum(recording.seconds for recording in self.recordings) / 60
-        return f"Corpus({len(self.works)} works, {len(self.recordings)} recordings, {minutes:.1f} min)"
+        counts = {"work": len(self.works), "recording": len(self.recordings)}
+        return f"Corpus({', '.join(f'{n} {noun}' + 's' * (n != 1) for noun, n in counts.items())}, {minutes:.1f} min)"
 
     def _repr_html_(self) -> str:
         return self.table().to_html(na_rep="", float_format="{:.0f} s".format)
