@@ -41,7 +41,7 @@ def _names(examples: Examples) -> Sequence[str] | None:
         raise InputError(f"Every recording needs the same classes in the same order. There are {sorted(named)}.")
     return list(named.pop()) if named else None
 
-
+# %% ../../nbs/4_analysis/03_probes.ipynb #bd048924
 def labelled_frames(
     examples: Examples,  # (features, labels) for each recording, as `Features` or as arrays with time last
 ) -> tuple[np.ndarray, np.ndarray]:
@@ -117,7 +117,7 @@ class Probe:
         x, y = labelled_frames(examples)
         return classification_scores(Features(y.T, np.arange(len(y)), _names(examples)), self(x.T))
 
-
+# %% ../../nbs/4_analysis/03_probes.ipynb #f36eaba6
 class _EarlyStop:
     "Says when the held-out loss has stopped falling, and remembers the weights that gave the lowest."
 

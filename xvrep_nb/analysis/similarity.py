@@ -49,7 +49,7 @@ class Similarity(Features):
             ax.figure.colorbar(image, ax=ax, label="Cosine similarity")
         return ax
 
-
+# %% ../../nbs/4_analysis/01_similarity.ipynb #faefaf7f
 def contrast(
     matrix: np.ndarray,  # similarities
 ) -> tuple[float, float]:

@@ -60,7 +60,7 @@ def _stated_seconds(container: Any, stream: Any) -> float:
     guessed = container.format.name in ("aac", "ac3") or (container.format.name == "mp3" and not stream.start_time)
     return 0.0 if guessed or not stream.duration else float(stream.duration * stream.time_base)
 
-
+# %% ../../nbs/0_basics/01_audio.ipynb #513be645
 def _decoded(container: Any, stream: Any, path: Path) -> Iterator[Any]:
     "The stream's frames, and then `None`."
     junk, first = None, None
@@ -81,7 +81,7 @@ def _decoded(container: Any, stream: Any, path: Path) -> Iterator[Any]:
             yield frame
     yield None
 
-
+# %% ../../nbs/0_basics/01_audio.ipynb #565b5a1c
 def _file_blocks(path: Path) -> Iterator[tuple[np.ndarray, float]]:
     "Blocks of (samples, channels) from a file, each with its sample rate."
     seconds = 0.0
@@ -106,7 +106,7 @@ def _file_blocks(path: Path) -> Iterator[tuple[np.ndarray, float]]:
         held = f"holds {seconds:.2f} of {stated:.2f} s"
         raise InputError(f"{path}: the file is damaged or cut off, and {held}. Copy or download it again.")
 
-
+# %% ../../nbs/0_basics/01_audio.ipynb #dd4a9bfd
 def _promises_more(path: Path) -> bool:
     "Whether a short last packet means a cut. It does not in a WAV file that was streamed, which states no size."
     with path.open("rb") as file:
@@ -121,7 +121,7 @@ def _ends_inside_a_page(path: Path) -> bool:
         page = b"OggS" + file.read().rpartition(b"OggS")[2]
     return len(page) < 27 or len(page) < 27 + page[26] + sum(page[27 : 27 + page[26]])
 
-
+# %% ../../nbs/0_basics/01_audio.ipynb #430f2cad
 def _array_blocks(audio: Any, sr: float | None) -> Iterator[tuple[np.ndarray, float]]:
     "Blocks of (samples, channels) from an array or a tensor, each with its sample rate."
     if sr is None or not 1_000 <= sr <= 1_000_000:

@@ -61,7 +61,7 @@ def cached_path(
             write(draft)
     return path
 
-
+# %% ../../nbs/0_basics/93_cache.ipynb #95be7ef2
 def cached(
     kind: str,  # what the entry is, such as "cqt"
     key: Any,  # everything that the result depends on; see `fingerprint`

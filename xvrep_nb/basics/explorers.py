@@ -42,7 +42,7 @@ def _view(function: Callable[..., Any], chosen: dict[str, Any]) -> str:
             )
     return "".join(parts)
 
-
+# %% ../../nbs/0_basics/96_explorers.ipynb #a19a74e0
 def _slider(name: str, values: Sequence[Any]) -> str:
     texts = [str(value) for value in values]
     return (

@@ -51,7 +51,7 @@ def frames(
 # %% ../../nbs/0_basics/02_features.ipynb #d518bf80
 _FORMAT = 1
 
-
+# %% ../../nbs/0_basics/02_features.ipynb #1b58acf0
 @dataclass(frozen=True, eq=False, repr=False)
 class Features(Drawable):
     "Values over time."
@@ -146,7 +146,7 @@ def _image(features: Features, values: np.ndarray, ax: Axes, limits: tuple[float
     ax.set_xlabel("Time (s)")
     return image
 
-
+# %% ../../nbs/0_basics/02_features.ipynb #89130009
 def _plot(features: Features, ax: Any) -> Any:
     if not len(features.times) or features.values.ndim > 3:
         raise InputError(f"Features of shape {features.shape} cannot be drawn.")

@@ -50,7 +50,7 @@ def save_audio(
     with atomic(path) as draft, draft.open("wb") as file:
         _encode(file, samples, sr, kind, 128_000)
 
-
+# %% ../../nbs/0_basics/98_playback.ipynb #9d81d4cd
 def mp3_bytes(
     samples: np.ndarray,  # one channel, between -1 and 1
     *,
@@ -77,7 +77,7 @@ class Player:
         player = f'<audio controls aria-label="{label or "Sound"}" src="data:audio/mpeg;base64,{source}"></audio>'
         return f'<div style="display:flex;flex-wrap:wrap;gap:0 1em;align-items:center">{player}{label}</div>'
 
-
+# %% ../../nbs/0_basics/98_playback.ipynb #9deb1a1b
 def listen(
     audio: Audio,  # a path, or an array with `sr`
     *,

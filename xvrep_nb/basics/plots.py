@@ -38,7 +38,7 @@ def _figure_class() -> type[Figure]:
 
     return SmallFigure
 
-
+# %% ../../nbs/0_basics/95_plots.ipynb #96b79817
 def subplots(
     rows: int = 1,  # panels from top to bottom
     columns: int = 1,  # panels from left to right
@@ -81,7 +81,7 @@ def picture(
     (image.quantize(128, Image.Quantize.MAXCOVERAGE) if kind == "png" else image).save(small, kind, quality=70)
     return small.getvalue()
 
-
+# %% ../../nbs/0_basics/95_plots.ipynb #1c5b4023
 def save_figure(
     drawn: Any,  # a figure, or one or more of its axes
     path: PathLike,  # a PNG file

@@ -86,7 +86,7 @@ class Augmentation:
 
 NO_AUGMENTATION = Augmentation(*[(0.0, 0.0)] * 7)
 
-
+# %% ../../nbs/3_learning/02_augmentation.ipynb #2a546edd
 def augment(
     x: Tensor,  # (excerpts, channels, bins, frames), long enough for the fastest speed
     frames: int,  # the length of the result

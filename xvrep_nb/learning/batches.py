@@ -67,7 +67,7 @@ class TripletBatch:
     positive: Tensor  # (pairs, anchors, targets)
     negative: Tensor  # likewise
 
-
+# %% ../../nbs/3_learning/93_batches.ipynb #1eb76787
 def triplet_batch(
     works: list[list[list[Pair]]],  # from `list_pairs`
     context: int,  # frames that the network sees

@@ -34,7 +34,7 @@ def write_tensors(
     with atomic(path) as draft:
         draft.write_bytes(safetensors.torch.save(plain, metadata))
 
-
+# %% ../../nbs/3_learning/91_checkpoints.ipynb #5703ff16
 def read_tensors(
     path: PathLike,  # a file from `write_tensors`
     kind: str,  # what it must be
@@ -72,7 +72,7 @@ def save_checkpoint(
         tensors |= {f"optimiser/{index}/{name}": value for name, value in state.items()}
     write_tensors(path, "checkpoint", tensors, {"run": run, "curves": list(curves)})
 
-
+# %% ../../nbs/3_learning/91_checkpoints.ipynb #0fb576ee
 def load_checkpoint(
     path: PathLike,  # a file from `save_checkpoint`; it need not exist
     network: torch.nn.Module,  # takes the stored weights

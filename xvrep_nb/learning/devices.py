@@ -36,7 +36,7 @@ def fast_precision(
         native = any(torch.cpu.get_capabilities().get(name) for name in ("avx512_bf16", "amx_bf16"))
     return torch.autocast(device.type, torch.bfloat16, enabled=native and settings().precision == "auto")
 
-
+# %% ../../nbs/3_learning/90_devices.ipynb #58e330d8
 @contextmanager
 def process_group() -> Iterator[bool]:
     "A context in which the processes of `torchrun` train together. It says whether this one is the first, or alone."

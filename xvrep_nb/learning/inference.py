@@ -33,7 +33,7 @@ def in_tiles(
             done.append(tile)
     return torch.cat(done, dim=2)
 
-
+# %% ../../nbs/3_learning/89_inference.ipynb #bdab7166
 def normalise(
     x: Tensor,  # (excerpts, channels, time, frequency); it may be overwritten
     layer: Any,  # a `BatchNorm2d`

@@ -74,7 +74,7 @@ def load_model(
         raise InputError(f"{path}: some of its weights are not numbers. The file is damaged.")
     return model.float().eval()
 
-
+# %% ../../nbs/3_learning/92_models.ipynb #f1efee2b
 def as_model(
     model: Network | PathLike | None,  # what a user passed as `model`
 ) -> Network:

@@ -89,7 +89,7 @@ def labelled(
     "The recordings that have a score or notes."
     return corpus.keep(recording for recording in corpus.recordings if recording.score or recording.notes)
 
-
+# %% ../../nbs/3_learning/94_objectives.ipynb #7e5046f8
 def supervised_objective(
     network: Network,  # on its device, with an output for each instrument
     corpus: Corpus,  # the training data, all of it with labels

@@ -76,7 +76,7 @@ def _first_network(corpus: Corpus, method: str, recipe: Recipe, init: Network | 
         network.head, network.labels = None, []
     return network
 
-
+# %% ../../nbs/3_learning/06_training.ipynb #cd84adf8
 def _only_labelled(corpus: Corpus) -> Corpus:
     if not (usable := labelled(corpus)).recordings:
         raise InputError("The method 'sup' needs labels. Add score.mid or score.mxl to the folder of each work.")

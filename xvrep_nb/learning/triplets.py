@@ -90,7 +90,7 @@ def draw_pair(
     partners = versions[rng.integers(len(versions))]
     return partners[rng.integers(len(partners))]
 
-
+# %% ../../nbs/3_learning/01_triplets.ipynb #e1981a9d
 def sample_triplets(
     corpus: Corpus,  # where to draw from
     count: int,  # how many triplets

@@ -108,7 +108,7 @@ def stack_harmonics(
         out[..., channel, low - int(shift) : high - int(shift), :] = moved
     return out
 
-
+# %% ../../nbs/1_signals/01_hcqt.ipynb #f9391700
 def hcqt(
     audio: Audio,  # a path, or an array with `sr`
     *,

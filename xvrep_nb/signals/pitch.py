@@ -46,7 +46,7 @@ def _yin(framed: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     later = later[rows, best]
     return _RATE / period, np.vecdot(now, later) / np.sqrt(np.vecdot(now, now) * np.vecdot(later, later) + 1e-12)
 
-
+# %% ../../nbs/1_signals/04_pitch.ipynb #75244bd0
 @cache
 def _torchcrepe() -> ModuleType:
     "The library. It needs torchaudio only to read files, and PyPI's does not load beside a CPU-only torch."
@@ -131,7 +131,7 @@ def vibrato(
         result[:, rows[found]] = rate[found], extent[found]
     return Features(result, pitch.times, ["Rate (Hz)", "Extent (cents)"], title="Vibrato")
 
-
+# %% ../../nbs/1_signals/04_pitch.ipynb #25d52f31
 def _without_line(rows: np.ndarray, t: np.ndarray) -> np.ndarray:
     return rows - rows.mean(1, keepdims=True) - np.outer(rows @ t / (t @ t), t)
 

@@ -52,7 +52,7 @@ class Scattering(torch.nn.Module):
         "From (clips, samples) to (clips, paths, frames)."
         return self.transform(clips[:, : self.samples].contiguous())[:, 1:].clamp_min(0)
 
-
+# %% ../../nbs/1_signals/05_scattering.ipynb #6fbc2639
 shared_scattering = lru_cache(maxsize=2)(Scattering)  # Making the filters takes longer than using them.
 
 # %% ../../nbs/1_signals/05_scattering.ipynb #f29ce934
@@ -76,7 +76,7 @@ def scattering(
     )
     return Features(values, times, labels, title="Scattering", decibels=True)
 
-
+# %% ../../nbs/1_signals/05_scattering.ipynb #13dc36b5
 def plot_modulations(
     features: Features,  # from `scattering`
     *,

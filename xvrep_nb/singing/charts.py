@@ -41,7 +41,7 @@ def plot_bars(
     )
     return ax
 
-
+# %% ../../nbs/5_singing/96_charts.ipynb #eadd1cc7
 def plot_f1(
     table: pd.DataFrame,  # from `Comparison.table("f1")`
     *,
@@ -87,7 +87,7 @@ def plot_confusion(
     ax.set(xlabel="Answer (% of the row)", ylabel="Truth")
     return ax
 
-
+# %% ../../nbs/5_singing/96_charts.ipynb #2cd61fac
 def plot_tsne(
     features: dict[str, np.ndarray],  # for each method, (clips, dimensions) of the same clips
     labels: np.ndarray,  # the class of each clip

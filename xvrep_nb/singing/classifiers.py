@@ -32,7 +32,7 @@ __all__ = ['Classifier', 'train_classifier', 'load_classifier']
 _KIND = "singing classifier"
 _SILENT = 10 ** (-50 / 20)  # A clip whose peak is this far below the recording's gets no answer.
 
-
+# %% ../../nbs/5_singing/95_classifiers.ipynb #a7322f40
 @dataclass(frozen=True, eq=False, repr=False)
 class Classifier:
     "A trained extractor, and a random forest on its features."

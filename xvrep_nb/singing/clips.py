@@ -38,7 +38,7 @@ def _folder_rows(folder: Path) -> list[tuple[Path, str, str]]:
             rows.append((path, path.parent.name, singer))
     return rows
 
-
+# %% ../../nbs/5_singing/90_clips.ipynb #cb5b5e29
 def _table_lines(path: Path) -> list[tuple[int, list[str]]]:
     "The number of each line below the header, with its path, label and singer."
     try:
@@ -56,7 +56,7 @@ def _table_lines(path: Path) -> list[tuple[int, list[str]]]:
         raise InputError(f"{path}: this is not a table in UTF-8. Save it as 'CSV UTF-8'.") from None
     raise InputError(f"{path}: no line names the columns path, label and singer. The file must be a CSV in UTF-8.")
 
-
+# %% ../../nbs/5_singing/90_clips.ipynb #072a0226
 def _table_rows(table: Path) -> list[tuple[Path, str, str]]:
     "The path, label and singer of each recording in a CSV file."
     rows: dict[Path, tuple[Path, str, str]] = {}
@@ -121,7 +121,7 @@ def synthetic_clips(
     rows = [row for part in parallel_map(folder_of, range(singers or usual), "Singing") for row in part]
     return cut(pd.DataFrame(rows, columns=["path", "seconds", "singer", "technique"]), seconds)
 
-
+# %% ../../nbs/5_singing/90_clips.ipynb #13008191
 def open_clips(
     source: PathLike | None = None,  # VocalSet, a labelled folder, a CSV file, or nothing for synthetic voices
     *,

@@ -28,7 +28,7 @@ __all__ = ['SPLITS', 'splits', 'Trial', 'trial', 'Comparison', 'compare']
 # %% ../../nbs/5_singing/05_evaluation.ipynb #0c4eb891
 SPLITS = ("singers", "takes", "clips", "each-singer", "official")
 
-
+# %% ../../nbs/5_singing/05_evaluation.ipynb #d652776c
 def splits(
     clips: pd.DataFrame,  # from `open_clips`
     by: str = "singers",  # what stays together; "each-singer" leaves each out in turn; "official" is VocalSet's
@@ -140,7 +140,7 @@ class Comparison:
     def _repr_html_(self) -> str:
         return self.table().round(3).to_html()
 
-
+# %% ../../nbs/5_singing/05_evaluation.ipynb #095bf99c
 def compare(
     clips: pd.DataFrame,  # from `open_clips`
     extractors: Mapping[str, Extractor],  # the methods, by name

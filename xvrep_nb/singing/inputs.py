@@ -46,7 +46,7 @@ def hand_crafted(
         rows.append(np.r_[mfcc.mean(1), np.nan_to_num(swing.values).mean(1)])
     return torch.tensor(np.array(rows), dtype=torch.float32, device=clips.device)
 
-
+# %% ../../nbs/5_singing/92_inputs.ipynb #ce62dae8
 def represent(
     clips: torch.Tensor,  # (clips, samples) at the recipe's rate
     representation: str,  # one of `REPRESENTATIONS`
@@ -97,7 +97,7 @@ def clip_names(
         contents[name] = _content(path, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
     return [f"{contents[name]}-{start:.5f}" for name, start in zip(clips["path"], clips["start"], strict=True)]
 
-
+# %% ../../nbs/5_singing/92_inputs.ipynb #d90838f4
 class Inputs:
     "One representation of a table of clips. Indexing it with row numbers gives a batch."
 
@@ -147,7 +147,7 @@ class Inputs:
             return represent(batch, self.representation, self.recipe)
         return batch.view(-1, *self.shape)
 
-
+# %% ../../nbs/5_singing/92_inputs.ipynb #4338adf8
 @lru_cache(maxsize=64)
 def input_shape(
     representation: str,  # one of `REPRESENTATIONS`

@@ -19,7 +19,7 @@ from .recipes import Recipe
 KERNELS = {"square": ((3, 3),) * 4, "oblong": ((4, 1), (16, 1), (1, 4), (1, 16))}  # frequency × time
 HEADS = ("flatten", "average")
 
-
+# %% ../../nbs/5_singing/03_networks.ipynb #1cf815f9
 class SingingNetwork(nn.Module):
     "From the representation of a clip to features, and from those to a score for each class."
 

@@ -71,7 +71,7 @@ _TEST = replace(
 )
 RECIPES = {"test": _TEST, "classroom": _CLASSROOM, "paper": Recipe()}
 
-
+# %% ../../nbs/5_singing/91_recipes.ipynb #768fc1de
 def current_recipe() -> Recipe:
     "The recipe of the scale in force."
     return by_scale(**RECIPES)

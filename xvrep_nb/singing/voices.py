@@ -104,7 +104,7 @@ def _wander(t: np.ndarray, speed: float, rng: np.random.Generator) -> np.ndarray
     knots = rng.standard_normal(int(t[-1] * speed) + 2)
     return _smooth(np.interp(t * speed, np.arange(len(knots)), knots), 0.5 / speed)
 
-
+# %% ../../nbs/5_singing/01_voices.ipynb #585b8ae1
 def _melody(t: np.ndarray, context: str, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     "At each time: the semitones above the lowest note, whether the voice is on, and the number of the note."
     if context != "spoken" and context not in _MELODIES:
@@ -167,7 +167,7 @@ def synthesize(
     sound = peak_normalise(fft.irfft(spectrum * fft.rfft(_room(singer, rate), size), size)[: len(times)])
     return 0.9 * peak_normalise(sound + 10 ** (singer.hiss / 20) * rng.standard_normal(len(times), np.float32))
 
-
+# %% ../../nbs/5_singing/01_voices.ipynb #6af55ea4
 def _room(singer: Singer, rate: int) -> np.ndarray:
     "The direct sound, and echoes that fade by 60 dB."
     fading = 10 ** np.linspace(0, -3, 1 + int(singer.reverb * rate))
@@ -199,7 +199,7 @@ def new_singer(
     ranges = low, size, (4.7, 6.8), (19, 34), (-2, 2), (-5, 5), (0.08, 0.6), (-75, -52)
     return Singer(*np.random.default_rng([1, number]).uniform(*np.transpose(ranges)).tolist(), seed=number)  # type: ignore[misc]
 
-
+# %% ../../nbs/5_singing/01_voices.ipynb #0c788a0e
 def choose_style(
     technique: str,  # one of `TECHNIQUES`
     singer: Singer,  # whose habit counts for half

@@ -72,7 +72,7 @@ def rising(
     seconds = seconds.round(4)
     return seconds[:, (np.diff(seconds, prepend=-np.inf) > 2e-4).all(axis=0)]
 
-
+# %% ../../nbs/2_versions/03_alignment.ipynb #88e7d8ce
 def smoothed(
     path: np.ndarray,  # frames of a above frames of b
     *,

@@ -41,7 +41,7 @@ def _aligned(audio: Audio, score: Score | PathLike, sr: float | None) -> tuple[S
     transposition, passages = shared_passages(score_cues(led), heard, names)
     return written, heard, Alignment(tuple(_passage(led, heard, transposition, p) for p in passages), transposition)
 
-
+# %% ../../nbs/2_versions/05_annotation.ipynb #18010322
 def align_score(
     audio: Audio,  # a path, or an array with `sr`
     score: Score | PathLike,  # its score, or a MIDI or MusicXML file

@@ -161,7 +161,7 @@ def _find_versions(folder: Path) -> list[Recording]:
             found[path.stem] = Recording(folder.name, path.stem, path, path, np.zeros((0, 2)), **extras)
     return list(found.values())
 
-
+# %% ../../nbs/2_versions/04_corpus.ipynb #335058ce
 def _report_unused(folder: Path, found: list[Recording]) -> None:
     "Name the files that were probably meant to be part of the corpus."
     used = {recording.path for recording in found}

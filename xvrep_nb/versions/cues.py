@@ -100,7 +100,7 @@ def name_of(
     "A name for messages."
     return str(source) if isinstance(source, str | os.PathLike) else otherwise
 
-
+# %% ../../nbs/2_versions/97_cues.ipynb #6b89a456
 def _measure(audio: Audio, sr: float | None) -> Cues:
     samples = load_audio(audio, sr=sr)
     check_length(name_of(audio, "The array"), len(samples) / RATE)

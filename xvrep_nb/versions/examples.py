@@ -62,7 +62,7 @@ TEXTURES = {
     "men": ("male voice-", "violin", "trombone", "cello, contrabass-"),
 }
 
-
+# %% ../../nbs/2_versions/99_examples.ipynb #b3246930
 def _assign(line: pd.DataFrame, role: str) -> pd.DataFrame:
     "One voice, for an instrument with its signs."
     instrument = role.rstrip("+-*")
@@ -75,7 +75,7 @@ def _assign(line: pd.DataFrame, role: str) -> pd.DataFrame:
         line = line[~(line.start // 0.4).duplicated()]
     return line
 
-
+# %% ../../nbs/2_versions/99_examples.ipynb #e9fd6d5b
 def orchestrate(
     score: Score,  # in four parts
     phrases: Sequence[tuple[float, str, int]],  # the start in seconds, the texture and the velocity of each phrase
@@ -129,7 +129,7 @@ def _example(version: int) -> Path:
 
     return cached_path("example", [version, orchestra, variation, EXAMPLE_PHRASES, _RENDERING], write)
 
-
+# %% ../../nbs/2_versions/99_examples.ipynb #81a00ce6
 def example(
     version: int = 0,  # 1, 2, 3 and so on are other orchestras and tempi
 ) -> Path:
@@ -163,7 +163,7 @@ def _seed(*names: object) -> int:
     "A seed that depends on names alone, so that adding a work does not change the others."
     return zlib.crc32(repr(names).encode())
 
-
+# %% ../../nbs/2_versions/99_examples.ipynb #c80a38ca
 def builtin_scores(
     count: int,  # how many works, up to 32
     *,
@@ -206,7 +206,7 @@ def _place(source: Path, path: Path, *, link: bool) -> None:
         if not draft.exists():
             shutil.copyfile(source, draft)
 
-
+# %% ../../nbs/2_versions/99_examples.ipynb #270c7b16
 def render_corpus(
     scores: Mapping[str, Score],  # by the name of the work
     orchestras: Sequence[str | Orchestra],  # one for each version; the same one may come twice
@@ -258,6 +258,6 @@ def render_corpus(
         return assemble(Path(folder).expanduser())
     return cached_path("corpus", {name: source.parts[-2:] for name, source in files.items()}, assemble)
 
-
+# %% ../../nbs/2_versions/99_examples.ipynb #333a54da
 def _content(score: Score) -> list[np.ndarray]:
     return [pd.util.hash_pandas_object(score.notes, index=False).to_numpy(), score.measures]

@@ -42,7 +42,7 @@ def _header(cells: list[str]) -> tuple[int, int] | None:
     start, measure = ([names.index(name) for name in known if name in names] for known in (_STARTS, _MEASURES))
     return (start[0], measure[0]) if start and measure else None
 
-
+# %% ../../nbs/2_versions/96_measures.ipynb #07fedeb1
 def _layout(path: PathLike, lines: list[str]) -> tuple[int, str, int, tuple[int, int]]:
     "The index of the first line of data, the separator, the number of columns, and the two columns that we need."
     for index, line in enumerate(lines):
@@ -60,7 +60,7 @@ def _layout(path: PathLike, lines: list[str]) -> tuple[int, str, int, tuple[int,
         f"{path}: no line names the columns 'start' (in seconds) and 'measure'. Add a header: start;measure"
     )
 
-
+# %% ../../nbs/2_versions/96_measures.ipynb #afece051
 def _rows(path: PathLike, lines: list[str]) -> tuple[_Rows, bool]:
     "The two cells of each row that is not empty, and whether a header said which is which."
     first, separator, width, columns = _layout(path, lines)
@@ -129,7 +129,7 @@ def _joined(measures: list[np.ndarray], rows: np.ndarray, times: np.ndarray) -> 
     in_a = in_a * np.median(in_b / in_a)
     return joined & ((np.maximum(in_a, in_b) < 3 * np.minimum(in_a, in_b)) | (np.abs(in_a - in_b) < 2))
 
-
+# %% ../../nbs/2_versions/96_measures.ipynb #7543a1ca
 def align_measures(
     table_a: PathLike,  # the measure table of version a
     table_b: PathLike,  # that of version b

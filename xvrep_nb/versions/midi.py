@@ -42,7 +42,7 @@ def _measures(midi: Any, end: int) -> np.ndarray:
     spans = zip(starts, [*starts[1:], end], strict=True)
     return np.concatenate([np.arange(start, stop, metres[start] * midi.ticks_per_quarter) for start, stop in spans])
 
-
+# %% ../../nbs/2_versions/91_midi.ipynb #37076875
 def _velocities(track: Any, notes: dict[str, np.ndarray]) -> np.ndarray:
     "How loud each note is, with what the controllers add."
     controls, velocity = track.controls.numpy(), notes["velocity"].astype(float)
@@ -66,7 +66,7 @@ def _names(tracks: Any) -> list[str]:
         programs.setdefault(track.name, set()).update({track.program} - {TREMOLO, PIZZICATO, 48, 49})
     return [track.name.strip() if len(programs[track.name]) < 2 else "" for track in tracks]
 
-
+# %% ../../nbs/2_versions/91_midi.ipynb #c1674f1a
 def _takes_turns(notes: pd.DataFrame, before: pd.DataFrame) -> bool:
     "Whether `notes` can be the same players as the track before: strings, which never start a note with them."
     return (
@@ -138,7 +138,7 @@ def _lanes(notes: pd.DataFrame) -> list[int]:
         lanes.append(lane)
     return lanes
 
-
+# %% ../../nbs/2_versions/91_midi.ipynb #7e0d90ff
 def write_midi(
     notes: pd.DataFrame,  # as in a `Score`
     measures: np.ndarray,  # the start of each measure in seconds

@@ -38,7 +38,7 @@ def _parse(path: Path, xml: bytes) -> Element:
         raise InputError(f"{path}: it holds over {_MAX_TAGS:,} XML tags. Split it up.")
     return ElementTree.fromstring(xml)
 
-
+# %% ../../nbs/2_versions/92_musicxml.ipynb #d5900689
 def _root(path: Path) -> Element:
     "The XML of a plain or compressed file."
     if not zipfile.is_zipfile(path):
@@ -69,7 +69,7 @@ class _Part:
     marks: list[tuple[int, float, str, float]] = field(default_factory=list)  # measure, offset, kind, value
     unpitched: bool = False
 
-
+# %% ../../nbs/2_versions/92_musicxml.ipynb #4a92eda2
 def _marks(element: Element) -> list[tuple[str, float]]:
     "What a direction says about tempo, loudness and bowing."
     found: dict[str, float] = {}
@@ -96,7 +96,7 @@ def _marks(element: Element) -> list[tuple[str, float]]:
                 found["pizzicato"] = item.attrib["pizzicato"] == "yes"
     return list(found.items())
 
-
+# %% ../../nbs/2_versions/92_musicxml.ipynb #8a65239c
 def _strokes(note: Element, pitch: int, length: float) -> list[tuple[float, ...]]:
     "What is played for one written note: rows of offset, length, pitch, and whether it is tied to the last."
     if note.find("grace") is not None:
@@ -108,7 +108,7 @@ def _strokes(note: Element, pitch: int, length: float) -> list[tuple[float, ...]
         return [(index * length / count, length / count, pitch, False) for index in range(count)]
     return [(0, length, pitch, any(tie.get("type") == "stop" for tie in note.iterfind("tie")))]
 
-
+# %% ../../nbs/2_versions/92_musicxml.ipynb #7d21ec4d
 def _read_part(element: Element) -> _Part:
     part, divisions, shift = _Part(), 1.0, 0.0
     for index, measure in enumerate(element.iterfind("measure")):
@@ -140,7 +140,7 @@ def _read_part(element: Element) -> _Part:
             raise OverflowError
     return part
 
-
+# %% ../../nbs/2_versions/92_musicxml.ipynb #a32729d8
 def _in_force(marks: list[tuple[float, str, float]], kind: str, at: np.ndarray, default: float) -> np.ndarray:
     "The value of the last mark of a kind at each position."
     where, values = np.array([(-np.inf, default), *((p, value) for p, k, value in marks if k == kind)]).T
@@ -183,7 +183,7 @@ def _signs(parts: list[Element], count: int) -> list[dict[str, str]]:
                 opened = None
     return signs
 
-
+# %% ../../nbs/2_versions/92_musicxml.ipynb #e59dd4e3
 def _unfold(signs: list[dict[str, str]]) -> list[int]:
     "The index of each measure that is played."
     endings = [{int(number) for number in re.findall(r"\d+", sign.get("ending", ""))} for sign in signs] + [set()]
@@ -212,7 +212,7 @@ def _unfold(signs: list[dict[str, str]]) -> list[int]:
         index = following
     return order
 
-
+# %% ../../nbs/2_versions/92_musicxml.ipynb #6eeda6d6
 def _leads_back(signs: list[dict[str, str]], endings: list[set[int]], index: int) -> bool:
     "Whether the ending that holds this measure closes with a repeat sign."
     while endings[index + 1] == endings[index]:
@@ -230,7 +230,7 @@ def _names(entry: Element) -> tuple[str, str, int | None]:
     program = entry.findtext(".//midi-program")
     return shown or names[1] or entry.get("id", ""), known, int(program) - 1 if program and not unusual else None
 
-
+# %% ../../nbs/2_versions/92_musicxml.ipynb #afc54a39
 def _play(part: _Part, written: np.ndarray, order: list[int], played: np.ndarray) -> pd.DataFrame:
     "A part's notes in the order of playing, with positions in quarters."
     notes = np.array(part.notes)
@@ -255,7 +255,7 @@ def _play(part: _Part, written: np.ndarray, order: list[int], played: np.ndarray
         ends[first], keep[row] = ends[row], first == row
     return table.assign(end=ends)[keep]
 
-
+# %% ../../nbs/2_versions/92_musicxml.ipynb #b3f37481
 def _read(root: Element) -> tuple[pd.DataFrame, np.ndarray, list[str]]:
     elements = root.findall("part")
     parts = [_read_part(element) for element in elements]
@@ -292,7 +292,7 @@ def _read(root: Element) -> tuple[pd.DataFrame, np.ndarray, list[str]]:
             tables.append(table.assign(pizzicato=table.pizzicato & table.instrument.isin(STRINGS)))
     return pd.concat(tables) if tables else pd.DataFrame(), measures[:-1][np.diff(measures) > 0], left_out
 
-
+# %% ../../nbs/2_versions/92_musicxml.ipynb #a317eaf0
 def read_musicxml(
     path: Path,  # a .musicxml, .xml or .mxl file
 ) -> tuple[pd.DataFrame, np.ndarray, list[str]]:

@@ -112,7 +112,7 @@ def _loosened(score: Score, timing: float, rng: np.random.Generator) -> Score:
     start, end = (times + timing * wander(own_clock, 0.1, rng)).clip(0).T
     return replace(score, notes=score.notes.assign(start=start, end=np.maximum(end, start + 0.001)))
 
-
+# %% ../../nbs/2_versions/02_orchestra.ipynb #4578010d
 def _playable(score: Score) -> Score:
     "The score without the parts that the orchestra lacks."
     notes = score.notes[score.notes.instrument != "other"]
@@ -138,7 +138,7 @@ class Performance:
     def _repr_html_(self) -> str:
         return listen(self.samples, sr=RATE)._repr_html_()
 
-
+# %% ../../nbs/2_versions/02_orchestra.ipynb #d59eb63b
 def render(
     score: Score,  # what to play; parts of other instruments are left out
     orchestra: str | Orchestra = "symphony",  # a name from `ORCHESTRAS`, or `Orchestra.from_folder(...)`

@@ -48,7 +48,7 @@ def _harmony(recording: Recording, times: np.ndarray) -> np.ndarray:
     magnitudes = recording.frames.take(frames, axis=0, mode="clip").astype(np.float32)
     return _centred(np.sqrt(magnitudes).reshape(len(times), -1, PER_OCTAVE).sum(axis=1).T)
 
-
+# %% ../../nbs/2_versions/87_pairing.ipynb #1ed47d00
 def agreement(
     a: Recording,  # one version
     b: Recording,  # another
@@ -101,7 +101,7 @@ def _apart(whole: Recording, first: Alignment, second: Alignment) -> bool:
     one, other = np.isfinite(first(whole.times)), np.isfinite(second(whole.times))
     return bool((one & other).sum() < min(one.sum(), other.sum()) / 2)
 
-
+# %% ../../nbs/2_versions/87_pairing.ipynb #2ec9dd78
 @dataclass(frozen=True, eq=False)
 class Pairings:
     "The alignments of a corpus, each worked out when it is first needed."

@@ -60,7 +60,7 @@ _PATTERNS = (
     ("strings", r"strings|streicher|archi|cordes"),
 )
 
-
+# %% ../../nbs/2_versions/90_parts.ipynb #581be8e9
 def _plain(name: str) -> str:
     "Lower-case words without accents, numbers or a key."
     letters = "".join(c for c in unicodedata.normalize("NFKD", name.casefold()) if not unicodedata.combining(c))
@@ -90,7 +90,7 @@ def _by_range(family: str, pitches: np.ndarray) -> np.ndarray:
         return np.array(STRINGS[::-1])[np.searchsorted([36, 53, 62], pitches, "right")]
     return np.array(STRINGS[::-1])[np.searchsorted([36, 48, 55], pitches.min(), "right")]
 
-
+# %% ../../nbs/2_versions/90_parts.ipynb #62822700
 def identify(
     name: str,  # the part's name
     program: int | None,  # its General MIDI program, counted from 0

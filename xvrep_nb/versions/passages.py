@@ -80,7 +80,7 @@ def _reach(beyond: list[tuple[np.ndarray, np.ndarray]], pace: np.ndarray) -> np.
     # A short rest is taken in too: the search is not exact, and a last chord may fade more slowly in one hall.
     return room.astype(int) if all(len(rest) < FRAME_RATE * (0.5 if rest.any() else 1) for rest in rests) else reach
 
-
+# %% ../../nbs/2_versions/88_passages.ipynb #701bf0ec
 def _trimmed(path: np.ndarray, heard: Sequence[_Heard]) -> np.ndarray:
     "A path without its unpitched ends. Outlines feel the music a second away, so a path can run on into noise."
     music = np.flatnonzero(heard[0].pitched[path[0]] | heard[1].pitched[path[1]])
@@ -111,7 +111,7 @@ def _passages(match: Match, heard: Sequence[_Heard]) -> list[np.ndarray]:
     paths[-1] = np.column_stack([paths[-1], last])
     return paths
 
-
+# %% ../../nbs/2_versions/88_passages.ipynb #e8d167ae
 def shared_passages(
     a: Cues,  # one version
     b: Cues,  # another

@@ -55,7 +55,7 @@ def _low_pass(wave: np.ndarray, hertz: float) -> np.ndarray:
             wave[delay:] += np.float32(decay**delay) * wave[:-delay]
     return wave
 
-
+# %% ../../nbs/2_versions/94_players.ipynb #ea8717db
 def _wave(player: Player, pitch: int, stroke: str, layer: int, cents: np.ndarray, desk: int, count: int) -> np.ndarray:
     "`count` samples of one pitch, at one of four layers of loudness, from one player for each entry of `cents`."
     takes, wave = _nearest(player, pitch, stroke, layer > 1), np.zeros(count, np.float32)
@@ -81,7 +81,7 @@ def _wave(player: Player, pitch: int, stroke: str, layer: int, cents: np.ndarray
         wave *= np.float32((before / (float(wave @ wave) or 1)) ** 0.5)
     return wave
 
-
+# %% ../../nbs/2_versions/94_players.ipynb #9df68f9d
 def play(
     out: np.ndarray,  # the sound so far, with a second to spare at its end; the notes are added to it
     notes: pd.DataFrame,  # of one instrument, with a column `gain` in dB

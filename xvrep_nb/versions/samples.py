@@ -39,7 +39,7 @@ class Take:
         "How it is played: pizz, short or sus."
         return next((word for word in ("pizz", "short") if word in self.words), "sus")
 
-
+# %% ../../nbs/2_versions/93_samples.ipynb #ad3ec8ae
 @dataclass(frozen=True, repr=False)
 class Orchestra:
     "Recorded notes for each instrument."
@@ -79,7 +79,7 @@ class Orchestra:
             )
         return cls(folder.name, choices, players, tuple(borrowed))
 
-
+# %% ../../nbs/2_versions/93_samples.ipynb #b838c819
 def _plucked(takes: list[Take] | tuple[Take, ...]) -> tuple[Take, ...]:
     return tuple(take for take in takes if take.stroke == "pizz")
 
@@ -130,7 +130,7 @@ def _built_in() -> dict[str, Orchestra]:
         "theatre": orchestra("theatre", "fluid", INSTRUMENTS[:4], "solo", 3),
     }
 
-
+# %% ../../nbs/2_versions/93_samples.ipynb #8d0fd895
 ORCHESTRAS = _built_in()
 
 
@@ -173,7 +173,7 @@ def _smooth(power: np.ndarray, steps: int) -> np.ndarray:
     window = np.hanning(steps + 2)[1:-1]
     return np.sqrt(np.convolve(np.pad(power, steps // 2, "edge"), window / window.sum(), "valid"))
 
-
+# %% ../../nbs/2_versions/93_samples.ipynb #6cb22359
 def _looped(samples: np.ndarray) -> tuple[np.ndarray, int]:
     "The samples with their end faded into an earlier place, and the sample that follows that place."
     fade, first = min(_FADE, len(samples) // 4), len(samples) // 3
@@ -189,7 +189,7 @@ def _looped(samples: np.ndarray) -> tuple[np.ndarray, int]:
 def _decoded(path: Path, _changed: int) -> np.ndarray:
     return load_audio(path)
 
-
+# %% ../../nbs/2_versions/93_samples.ipynb #ccf94aa4
 @lru_cache(maxsize=1024)
 def _prepared(take: Take, sustained: bool, changed: int) -> Sound:
     samples = _decoded(take.path, changed)[take.start : take.stop]

@@ -51,7 +51,7 @@ _FAMILIES = {
     "other": ("other",),
 }
 
-
+# %% ../../nbs/2_versions/01_scores.ipynb #31ee475c
 def _piano_roll(notes: pd.DataFrame, ax: Axes) -> Axes:
     for index, (family, members) in enumerate(_FAMILIES.items()):
         if len(own := notes[notes.instrument.isin(members)]):

@@ -50,7 +50,7 @@ def _rows(a: np.ndarray, keys: list[np.ndarray]) -> Iterator[tuple[np.ndarray, n
         np.maximum(best[:, 1:], np.maximum.accumulate(one[:, 3:], axis=1), out=best[:, 1:])
         yield one[:, 3:], best[:, 1:]
 
-
+# %% ../../nbs/2_versions/98_search.ipynb #5c59b290
 def _trace(ending: np.ndarray, best: np.ndarray) -> list[np.ndarray]:
     "The pieces of the best path through H and G, each shaped (2, steps), traced back from its end."
     paths: list[np.ndarray] = []
@@ -67,7 +67,7 @@ def _trace(ending: np.ndarray, best: np.ndarray) -> list[np.ndarray]:
         paths.insert(0, np.array(path[::-1]).T)
     return paths
 
-
+# %% ../../nbs/2_versions/98_search.ipynb #82c924a2
 def _paths(a: np.ndarray, b: np.ndarray) -> list[np.ndarray]:
     "The pieces of the best path between two outlines. Where b holds all of it twice, the first time is taken."
     ending, best = np.empty((2, a.shape[-1], b.shape[-1]), np.float32)
@@ -108,7 +108,7 @@ def _scrambled(outline: np.ndarray) -> list[np.ndarray]:
     rng, blocks = np.random.default_rng(0), np.arange(outline.shape[-1]) // 6
     return [outline[..., np.argsort(order[blocks], kind="stable")] for order in rng.random((2, blocks[-1] + 1))]
 
-
+# %% ../../nbs/2_versions/98_search.ipynb #3b8e1736
 def _key_and_tempo(a: Cues, b: Cues) -> tuple[int, float, float]:
     "The best shift and ratio, and their advantage."
     step = max(_STEP, min(len(a.level) / 400, 40), (len(a.level) * len(b.level) / 4e6) ** 0.5)

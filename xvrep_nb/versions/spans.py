@@ -36,7 +36,7 @@ def clip_spans(
     "What the spans share with one stretch of time."
     return spans[(spans[:, 1] >= start) & (spans[:, 0] <= stop)].clip(start, stop)
 
-
+# %% ../../nbs/2_versions/89_spans.ipynb #59e942da
 def draw_times(
     spans: np.ndarray,  # (spans, 2)
     rng: np.random.Generator,  # the source of chance

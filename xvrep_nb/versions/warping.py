@@ -25,7 +25,7 @@ __all__ = ['Alignment', 'load_alignment']
 _FORMAT = 1
 _COLUMNS = ["seconds_a", "seconds_b", "passage", "transposition", "format_version"]
 
-
+# %% ../../nbs/2_versions/95_warping.ipynb #2cf3574e
 @dataclass(frozen=True, eq=False, repr=False)
 class Alignment(Drawable):
     "Which moment of version b corresponds to each moment of version a."
