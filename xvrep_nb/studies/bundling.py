@@ -75,7 +75,7 @@ def orchestral_recipe() -> Recipe:
     network, batching = Architecture(_LAYERS, average=3, compression=20.0), Batching(4, 6, 12, changes)
     return Recipe(network, by_scale(5, 6_000, 60_000), weight_decay=0.05, batching=batching, similarity=2.0)
 
-
+# %% ../../nbs/6_studies/87_bundling.ipynb #1a336fa7
 def orchestral_corpus(
     scores: Mapping[str, Score],  # the training works
     samples: PathLike | None = None,  # a folder of further sample libraries
@@ -106,7 +106,7 @@ def own_auc(
             scores[name] = classification_scores(truth.T, said.T)["AUC"]
     return scores
 
-
+# %% ../../nbs/6_studies/87_bundling.ipynb #cb3fa263
 def bundle(
     scores: Mapping[str, Score],  # the training works
     samples: PathLike | None,  # a folder of further sample libraries

@@ -52,7 +52,7 @@ def source_of(
 
     return load_model(cached_path("model", [corpus_key(training), name, recipe, seed, _arithmetic()], write))
 
-
+# %% ../../nbs/6_studies/94_evaluation.ipynb #9b729c4b
 def compare(
     training: Corpus,  # what networks learn from
     testbed: Testbed,  # what they are scored on
@@ -94,7 +94,7 @@ def similarity_figure(
         features[name] = representation(source_of(name, training, recipe, seed), seed=seed)(recording)
     return plot_similarities({name: within(values, recording) for name, values in features.items()})
 
-
+# %% ../../nbs/6_studies/94_evaluation.ipynb #bf057ce5
 def write_results(
     scores: pd.DataFrame,  # from `compare`, for one set of data
     folder: Path,  # where the files go
@@ -137,7 +137,7 @@ def _notes(corpus: Corpus, training: Corpus, test: Corpus) -> list[str]:
         )
     return notes
 
-
+# %% ../../nbs/6_studies/94_evaluation.ipynb #c3a7fee9
 def evaluate(
     corpus: Corpus | PathLike,  # recordings, with scores where you have them
     folder: PathLike,  # where the tables and figures go

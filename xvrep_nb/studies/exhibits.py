@@ -73,7 +73,7 @@ def probe_table(
     rows = over_seeds(scores[(scores["task"] == task) & scores["measure"].isin(PROBE_MEASURES)])
     return _grid(rows, rows["measure"])
 
-
+# %% ../../nbs/6_studies/93_exhibits.ipynb #570b96be
 def sharper_table(
     scores: pd.DataFrame,  # rows of the testbed, for one set of data
     *,
@@ -109,7 +109,7 @@ def plot_boundary_scores(
     counts.locator_params(axis="y", integer=True, nbins=2)
     return ax
 
-
+# %% ../../nbs/6_studies/93_exhibits.ipynb #6a7eb153
 def plot_similarities(
     features: Mapping[str, Features],  # of one recording, by name
     *,

@@ -53,7 +53,7 @@ def excerpts() -> Corpus:
     }
     return _corpus_of(files | scores)
 
-
+# %% ../../nbs/6_studies/88_real.ipynb #d8e1510f
 def winterreise() -> Corpus:
     "Two real performances of one song, with their measure times."
     names = [f"winterreise_03/{version}.{ending}" for version in ("HU33", "SC06") for ending in ("wav", "csv")]

@@ -55,7 +55,7 @@ def synthetic_weights(
         cached_path("singing-networks", [clip_names(clips), extractor.settings(clips)], train), "singing network"
     )[0]
 
-
+# %% ../../nbs/6_studies/04_singing.ipynb #9da5fd1b
 def _with_and_without_pretraining(names: Sequence[str], recipe: Recipe, seconds: float) -> dict[str, Extractor]:
     "Each network from scratch, tuned from synthetic voices, and left as it came from them."
     recipe = replace(recipe, grid=replace(recipe.grid, hop=recipe.grid.fft // 4))  # the paper's frame rate

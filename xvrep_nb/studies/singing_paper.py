@@ -17,7 +17,7 @@ def _table(rows: dict[str, list[int]], columns: list[str]) -> pd.DataFrame:
     "A table from thousandths."
     return pd.DataFrame.from_dict(rows, orient="index", columns=columns).rename_axis("Method") / 1000
 
-
+# %% ../../nbs/6_studies/95_singing_paper.ipynb #2e95a980
 CLIPS = pd.Series([423, 455, 151, 376, 1241, 323, 242, 73, 1034, 587], _CLASSES, name="Clips")  # Table I
 
 _TABLE_III = {

@@ -98,7 +98,7 @@ def misaligned(
 
     return Corpus(tuple(map(drifting, corpus.recordings)))
 
-
+# %% ../../nbs/6_studies/86_study.ipynb #da34c4b4
 def variants(
     training: Corpus,  # with measure times and at least three versions
     base: Recipe,  # the paper's settings
@@ -123,7 +123,7 @@ def variants(
         key: (data, base) for key, data in corpora.items()
     }
 
-
+# %% ../../nbs/6_studies/86_study.ipynb #3cf22ee6
 def side_studies(
     training: Corpus,  # what networks and probes learn from
     tests: Mapping[str, tuple[Corpus, Corpus]],  # as for `Testbed`

@@ -58,7 +58,7 @@ def training_corpus(
     "The works, played by each built-in orchestra."
     return open_corpus(render_corpus(scores, list(ORCHESTRAS)))
 
-
+# %% ../../nbs/6_studies/91_symphonies.ipynb #255ad81a
 def held_out_corpus(
     scores: Mapping[str, Score],  # the validation or test works
     samples: PathLike,  # a sample folder that shares no recordings with the built-in orchestras

@@ -54,7 +54,7 @@ def representation(
         return lambda recording: _of_audio(feature, recording)
     return lambda recording: embed_recording(recording, source)
 
-
+# %% ../../nbs/6_studies/92_testbed.ipynb #290ad7d8
 def within(
     features: Features,  # of a whole recording
     recording: Recording,  # with its spans
@@ -140,7 +140,7 @@ class Testbed:
             for row, column in np.ndindex(sweeps.shape[1:]):
                 yield ("F at 3 s", "F at 0.5 s")[row], self.kernels[column], *_mean_and_count(sweeps[:, row, column])
 
-
+# %% ../../nbs/6_studies/92_testbed.ipynb #0cff6a9d
 def _mean_and_count(values: Any) -> tuple[float, int]:
     known = np.asarray(values, float)[np.isfinite(values)]
     return (float(known.mean()) if len(known) else np.nan), len(known)

@@ -38,7 +38,7 @@ def _complain(problem: object, *_: Any) -> None:
         problem = f"{problem.filename}: {problem.strerror}." if problem.filename else f"{problem.strerror}."
     print("xvrep:", *str(problem).splitlines(), file=sys.stderr)
 
-
+# %% ../../nbs/7_tools/90_cli.ipynb #52233af8
 def _demo(args: argparse.Namespace) -> None:
     from xvrep_nb.basics.plots import save_figure
     from xvrep_nb.studies.demo import run_demo
@@ -69,7 +69,7 @@ def _analyze(args: argparse.Namespace) -> int:
             failed = True
     return int(failed)
 
-
+# %% ../../nbs/7_tools/90_cli.ipynb #156f1c47
 def _align(args: argparse.Namespace) -> None:
     from xvrep_nb.versions.alignment import align
 
@@ -98,7 +98,7 @@ def _check_writable(folder: Path) -> None:
     except OSError as error:
         raise InputError(f"{folder}: this is not a folder that can be written to ({error.strerror}).") from None
 
-
+# %% ../../nbs/7_tools/90_cli.ipynb #2c8c74ae
 def _train(args: argparse.Namespace) -> None:
     from xvrep_nb.learning.devices import process_group
     from xvrep_nb.learning.models import check_vacant, save_model
@@ -118,7 +118,7 @@ def _train(args: argparse.Namespace) -> None:
             _say(", ".join(f"{name} {model.history.recent(name):.3f}" for name in model.history.curves))
             _say(f"The model is in {args.output}")
 
-
+# %% ../../nbs/7_tools/90_cli.ipynb #fc78d619
 def _evaluate(args: argparse.Namespace) -> None:
     from xvrep_nb.studies.evaluation import evaluate
 
@@ -153,7 +153,7 @@ def _positive(kind: type, least: float = 1e-9) -> Any:
 def _path(text: str) -> Path:
     return Path(text).expanduser()
 
-
+# %% ../../nbs/7_tools/90_cli.ipynb #e13a934a
 def build_parser() -> argparse.ArgumentParser:
     "All commands and their options."
     parser = argparse.ArgumentParser(

@@ -46,7 +46,7 @@ def get_timestamp_embeddings(
     values, times = np.stack([r.values.T for r in results]), np.stack([1000 * r.times for r in results])
     return torch.tensor(values, device=audio.device), torch.tensor(times, dtype=torch.float32, device=audio.device)
 
-
+# %% ../../nbs/7_tools/94_hear.ipynb #6d9afa9f
 def get_scene_embeddings(
     audio: Tensor,  # (sounds, samples)
     model: HearModel,  # from `load_model`

@@ -48,7 +48,7 @@ def without_solutions(
             cell["source"] = text.splitlines(keepends=True)
     return notebook | {"cells": cells}
 
-
+# %% ../../nbs/7_tools/92_lessons.ipynb #659112cc
 def copy_lessons(
     folder: PathLike,  # is made if it does not exist
     *,
@@ -147,7 +147,7 @@ def _prepare(args: argparse.Namespace) -> int:
     print(f"The cache is {state}, with {sum(cache_size().values()) / 1e6:,.0f} MB in {cache_folder()}")
     return int(bool(problems))
 
-
+# %% ../../nbs/7_tools/92_lessons.ipynb #c308dc85
 def add_commands(
     commands: argparse._SubParsersAction,  # of the `xvrep` parser
 ) -> None:

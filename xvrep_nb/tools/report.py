@@ -67,7 +67,7 @@ def _sound(samples: np.ndarray) -> str:
     sound *= 0.8
     return _data_url("audio/mpeg", mp3_bytes(sound, sr=rate, bit_rate=bit_rate))
 
-
+# %% ../../nbs/7_tools/88_report.ipynb #eed644cc
 def _outline(curve: Features, duration: float) -> str:
     "The curve as the points of a drawing of 1,000 by 100. A point is the highest of its frames, so no peak is lost."
     height, first = np.nan_to_num(curve.values), np.arange(0, len(curve.times), 1 + len(curve.times) // 1_500)

@@ -26,7 +26,7 @@ def _search(args: argparse.Namespace) -> int:
         print("No match: there is no other stretch as long as the passage.")
     return int(any(warning.category is SkippedFile for warning in skipped))
 
-
+# %% ../../nbs/7_tools/89_search_command.ipynb #cba88505
 def add_commands(
     commands: argparse._SubParsersAction,  # of the main parser
 ) -> None:

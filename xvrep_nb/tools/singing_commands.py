@@ -19,7 +19,7 @@ _REPRESENTATIONS = ("Hand-crafted", "MelSpec", "Scattering", "STFT", "Multi-1", 
 _EXPERIMENTS = ("representations", "kernels", "dimensions", "training", "pretraining")
 _SPLITS = ("singers", "takes", "clips", "each-singer", "official")
 
-
+# %% ../../nbs/7_tools/95_singing_commands.ipynb #a2f97dbd
 def _singing(args: argparse.Namespace) -> None:
     from xvrep_nb.basics.errors import InputError
     from xvrep_nb.singing.classifiers import train_classifier
@@ -68,7 +68,7 @@ def _singing(args: argparse.Namespace) -> None:
         train_classifier(clips, extractor).save(saved, overwrite=args.overwrite)
         print(f"\nSaved a classifier. Apply it with: xvrep techniques {saved} RECORDING")
 
-
+# %% ../../nbs/7_tools/95_singing_commands.ipynb #3ad27d55
 def _techniques(args: argparse.Namespace) -> int:
     import pandas as pd
 
@@ -103,7 +103,7 @@ def _count(text: str) -> int:
         raise argparse.ArgumentTypeError(f"{text!r} is not a whole number from 0 upwards")
     return int(text)
 
-
+# %% ../../nbs/7_tools/95_singing_commands.ipynb #f149e0f7
 def add_commands(
     commands: argparse._SubParsersAction,  # of the `xvrep` parser
 ) -> None:

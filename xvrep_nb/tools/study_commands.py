@@ -36,7 +36,7 @@ def _study(args: argparse.Namespace) -> None:
         table = bundle(scores, args.samples, tests, args.output)
     print(table.to_string())
 
-
+# %% ../../nbs/7_tools/93_study_commands.ipynb #920c1294
 def add_commands(
     commands: argparse._SubParsersAction,  # of the main parser
 ) -> None:
