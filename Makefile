@@ -20,10 +20,12 @@ demo: setup
 	"$(BIN)/xvrep" demo
 
 # Each worker gets one thread, and the notebooks get an empty cache.
+# librosa compiles at its first import, which workers must not do at once: see nbs/0_basics/89_imports.ipynb.
 test: export XVREP_SCALE := test
 test: export OMP_NUM_THREADS := 1
 test: export OPENBLAS_NUM_THREADS := 1
 test: setup
+	"$(BIN)/python" -c "from librosa import yin"
 	cache=$$(mktemp -d) && trap 'rm -rf "$$cache"' EXIT && XVREP_CACHE=$$cache "$(BIN)/nbdev-test"
 	"$(BIN)/pytest" -q -n auto --maxprocesses 4 --dist loadfile --ignore tests/test_site.py
 

@@ -92,6 +92,17 @@ def test_two_processes_share_a_cache():
     assert list(map(float, sums)) == [1e6, 1e6]
 
 
+def test_processes_that_first_use_librosa_together_leave_it_working(tmp_path, monkeypatch):
+    monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path))
+    start = "import numpy as np, xvrep_nb as xv; from xvrep_nb.signals.pitch import track_pitch; "
+    start += "tone = np.sin(2 * np.pi * 200 * np.arange(16_000) / 16_000); "
+    pitch = "print(np.nanmedian(track_pitch(tone, sr=16_000).values).round())"
+    commands = [[sys.executable, "-c", start + first + pitch] for first in ("", "xv.mfcc(tone, sr=16_000); ", "")]
+    with ThreadPoolExecutor(3) as pool:
+        found = list(pool.map(subprocess.check_output, commands))
+    assert list(map(float, [*found, subprocess.check_output(commands[0])])) == [200] * 4
+
+
 class Publisher(http.server.BaseHTTPRequestHandler):
     def do_GET(self):
         self.send_response(404 if self.path == "/gone" else 200)

@@ -196,6 +196,8 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                        'xvrep_nb.basics.files.visible': ('0_basics/files.html#visible', 'xvrep_nb/basics/files.py'),
                                        'xvrep_nb.basics.files.write_table': ( '0_basics/files.html#write_table',
                                                                               'xvrep_nb/basics/files.py')},
+            'xvrep_nb.basics.imports': { 'xvrep_nb.basics.imports.importing': ( '0_basics/imports.html#importing',
+                                                                                'xvrep_nb/basics/imports.py')},
             'xvrep_nb.basics.playback': { 'xvrep_nb.basics.playback.Player': ( '0_basics/playback.html#player',
                                                                                'xvrep_nb/basics/playback.py'),
                                           'xvrep_nb.basics.playback.Player.__repr__': ( '0_basics/playback.html#player.__repr__',

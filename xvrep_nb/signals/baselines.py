@@ -5,11 +5,12 @@
 # %% auto #0
 __all__ = ['band_power', 'chroma', 'mfcc']
 
-# %% ../../nbs/1_signals/02_baselines.ipynb #5f5cc367
+# %% ../../nbs/1_signals/02_baselines.ipynb #67f1fd73
 import numpy as np
 
 from ..basics.audio import RATE, Audio, load_audio, peak_normalise
 from ..basics.features import Features, frame_times, frames, unit_length
+from ..basics.imports import importing
 from .hcqt import NOTE_NAMES, estimate_tuning
 
 # %% ../../nbs/1_signals/02_baselines.ipynb #b349739a
@@ -27,27 +28,29 @@ def band_power(
     chunks = np.array_split(windows, 1 + len(windows) // 128)
     return np.concatenate([weights @ np.abs(rfft(chunk * hann, overwrite_x=True)).T ** 2 for chunk in chunks], axis=1)
 
-# %% ../../nbs/1_signals/02_baselines.ipynb #2bcdead4
+# %% ../../nbs/1_signals/02_baselines.ipynb #8893c855
 def chroma(
     audio: Audio,  # a path, or an array with `sr`
     *,
     sr: float | None = None,  # samples a second of an array
 ) -> Features:
     "The power in each of the twelve pitch classes, with frames of length 1."
-    from librosa import filters
+    with importing():
+        from librosa import filters
 
     samples = peak_normalise(load_audio(audio, sr=sr))
     power = band_power(samples, filters.chroma(sr=RATE, n_fft=_WINDOW, tuning=estimate_tuning(samples)))
     return Features(unit_length(power), frame_times(power.shape[1]), NOTE_NAMES, title="Chroma")
 
-# %% ../../nbs/1_signals/02_baselines.ipynb #6d2a60bd
+# %% ../../nbs/1_signals/02_baselines.ipynb #beb280ac
 def mfcc(
     audio: Audio,  # a path, or an array with `sr`
     *,
     sr: float | None = None,  # samples a second of an array
 ) -> Features:
     "The mel-frequency cepstral coefficients 4 to 13, with frames of length 1."
-    from librosa import filters
+    with importing():
+        from librosa import filters
 
     power = band_power(peak_normalise(load_audio(audio, sr=sr)), filters.mel(sr=RATE, n_fft=_WINDOW))
     floor = max(power.max() * 1e-8, 1e-10)

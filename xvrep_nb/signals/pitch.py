@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['track_pitch', 'vibrato']
 
-# %% ../../nbs/1_signals/04_pitch.ipynb #66df395a
+# %% ../../nbs/1_signals/04_pitch.ipynb #a1fb342f
 import sys
 from functools import cache
 from importlib import import_module
@@ -18,9 +18,10 @@ from numpy.lib.stride_tricks import sliding_window_view
 from ..basics.audio import Audio, load_audio, peak_normalise
 from ..basics.errors import InputError
 from ..basics.features import Features, frame_times, frames
+from ..basics.imports import importing
 from ..basics.settings import settings
 
-# %% ../../nbs/1_signals/04_pitch.ipynb #6e2e1b17
+# %% ../../nbs/1_signals/04_pitch.ipynb #ad397308
 _RATE, _FRAME, _HOP = 16_000, 512, 160  # 32 ms frames, 100 a second
 _LOWEST, _HIGHEST = 65.0, 1400.0  # Hz: from a bass's low C to a soprano's high F
 _PIECE = 4096  # frames that are tracked at a time
@@ -28,9 +29,10 @@ _PIECE = 4096  # frames that are tracked at a time
 
 def _yin(framed: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     "The pitch of each frame, and its correlation with itself one period later."
-    import librosa
+    with importing():
+        from librosa import yin
 
-    hertz = librosa.yin(framed, fmin=_LOWEST, fmax=_HIGHEST, sr=_RATE, frame_length=_FRAME, center=False)[:, 0]
+    hertz = yin(framed, fmin=_LOWEST, fmax=_HIGHEST, sr=_RATE, frame_length=_FRAME, center=False)[:, 0]
     # Measure again on the middle of the frame, at the nine nearest shifts, and lay a parabola through the best three.
     halves, rows = (
         sliding_window_view(framed - framed.mean(1, keepdims=True), _FRAME // 2, axis=1),

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['PAPER_GRID', 'WINDOWS', 'Grid', 'stft_magnitude', 'mel_bank', 'spectrograms', 'spectrogram']
 
-# %% ../../nbs/1_signals/03_spectrograms.ipynb #3c41abbd
+# %% ../../nbs/1_signals/03_spectrograms.ipynb #3a015785
 from dataclasses import dataclass
 from functools import cache
 
@@ -15,6 +15,7 @@ import torch
 from ..basics.audio import Audio, load_audio, peak_normalise
 from ..basics.errors import InputError
 from ..basics.features import Features, frame_times
+from ..basics.imports import importing
 
 # %% ../../nbs/1_signals/03_spectrograms.ipynb #24e90a4b
 @dataclass(frozen=True)
@@ -41,15 +42,16 @@ def stft_magnitude(
     spectra = torch.stft(clips, grid.fft, grid.hop, window, hann, pad_mode="constant", return_complex=True)
     return (spectra.real.square() + spectra.imag.square()).sqrt_()  # This is several times faster than `abs`.
 
-# %% ../../nbs/1_signals/03_spectrograms.ipynb #8759b399
+# %% ../../nbs/1_signals/03_spectrograms.ipynb #5a7b2cfd
 @cache
 def mel_bank(
     grid: Grid,  # the bins, and the number of bands
 ) -> torch.Tensor:
     "The weights that add bins up into mel bands, as (mels, fft / 2 + 1)."
-    import librosa
+    with importing():
+        from librosa import filters
 
-    return torch.from_numpy(librosa.filters.mel(sr=grid.rate, n_fft=grid.fft, n_mels=grid.mels))
+    return torch.from_numpy(filters.mel(sr=grid.rate, n_fft=grid.fft, n_mels=grid.mels))
 
 # %% ../../nbs/1_signals/03_spectrograms.ipynb #cbf09351
 def spectrograms(

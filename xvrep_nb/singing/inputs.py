@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['REPRESENTATIONS', 'hand_crafted', 'represent', 'clips_at', 'clip_names', 'Inputs', 'input_shape']
 
-# %% ../../nbs/5_singing/92_inputs.ipynb #a4c77bd5
+# %% ../../nbs/5_singing/92_inputs.ipynb #a2dace43
 from collections.abc import Iterable
 from functools import lru_cache
 from pathlib import Path
@@ -20,6 +20,7 @@ from ..basics.audio import load_audio, peak_normalise
 from ..basics.cache import cache_folder, fingerprint
 from ..basics.errors import InputError, existing_file
 from ..basics.files import atomic
+from ..basics.imports import importing
 from ..basics.progress import progress
 from ..learning.devices import pick_device
 from ..signals.pitch import track_pitch, vibrato
@@ -27,7 +28,7 @@ from ..signals.scattering import shared_scattering
 from ..signals.spectrograms import mel_bank, spectrograms, stft_magnitude
 from .recipes import Recipe
 
-# %% ../../nbs/5_singing/92_inputs.ipynb #1e1d4cf3
+# %% ../../nbs/5_singing/92_inputs.ipynb #92ff5912
 REPRESENTATIONS = ("Hand-crafted", "MelSpec", "Scattering", "STFT", "Multi-1", "Multi-2", "Wave")
 
 
@@ -36,14 +37,16 @@ def hand_crafted(
     recipe: Recipe,  # the grid and the pitch tracker
 ) -> torch.Tensor:
     "The means of 20 MFCCs, vibrato rate and vibrato extent, as (clips, 22)."
-    import librosa
+    with importing():
+        from librosa import power_to_db
+        from librosa.feature import mfcc
 
     powers = mel_bank(recipe.grid) @ stft_magnitude(clips.cpu(), recipe.grid.fft, recipe.grid).square()
     rows = []
     for clip, power in zip(clips.cpu().numpy(), powers.numpy(), strict=True):
-        mfcc = librosa.feature.mfcc(S=librosa.power_to_db(power), n_mfcc=20)
+        cepstrum = mfcc(S=power_to_db(power), n_mfcc=20)
         swing = vibrato(track_pitch(clip, sr=recipe.grid.rate, tracker=recipe.tracker))
-        rows.append(np.r_[mfcc.mean(1), np.nan_to_num(swing.values).mean(1)])
+        rows.append(np.r_[cepstrum.mean(1), np.nan_to_num(swing.values).mean(1)])
     return torch.tensor(np.array(rows), dtype=torch.float32, device=clips.device)
 
 # %% ../../nbs/5_singing/92_inputs.ipynb #ce62dae8

@@ -5,9 +5,8 @@
 # %% auto #0
 __all__ = ['multiscale_path', 'rising', 'smoothed', 'refine', 'align', 'Alignment', 'load_alignment']
 
-# %% ../../nbs/2_versions/03_alignment.ipynb #6def191a
+# %% ../../nbs/2_versions/03_alignment.ipynb #c820b783
 import os
-import threading
 from collections.abc import Sequence
 
 import numpy as np
@@ -15,6 +14,7 @@ import numpy as np
 from ..basics.audio import Audio
 from ..basics.cache import cached_path
 from ..basics.errors import existing_file
+from ..basics.imports import importing
 from .cues import FRAME_RATE, REVISION, Cues, audio_cues, name_of
 from .passages import shared_passages
 from .warping import Alignment, load_alignment
@@ -22,16 +22,13 @@ from .warping import Alignment, load_alignment
 # %% ../../nbs/2_versions/03_alignment.ipynb #d24fd946
 _all_ = ["Alignment", "load_alignment"]
 
-# %% ../../nbs/2_versions/03_alignment.ipynb #f3712dbe
-_IMPORTING = threading.Lock()  # Two threads that import a package with circular imports can see half of it.
-
-# %% ../../nbs/2_versions/03_alignment.ipynb #d805667a
+# %% ../../nbs/2_versions/03_alignment.ipynb #423c3e5f
 def multiscale_path(
     a: Cues,  # one version
     b: Cues,  # another, in the same key
 ) -> np.ndarray:
     "The warping path from the first frames to the last: frames of a above frames of b."
-    with _IMPORTING:
+    with importing():
         from synctoolbox.dtw.mrmsdtw import sync_via_mrmsdtw
 
     path = sync_via_mrmsdtw(
