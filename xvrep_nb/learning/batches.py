@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['STEP', 'Batching', 'read_segments', 'TripletBatch', 'triplet_batch']
 
-# %% ../../nbs/3_learning/93_batches.ipynb #9e89761e
+# %% ../../nbs/3_learning/93_batches.ipynb #af6a0787
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -20,9 +20,9 @@ from .augmentation import Augmentation, augment
 from .triplets import Distances, Pair, draw_pair, triplet_masks
 from ..signals.hcqt import BINS, HARMONICS, stack_harmonics
 from ..versions.corpus import Recording
-from ..versions.spans import draw_times
+from ..versions.spans import draw_times, inside
 
-# %% ../../nbs/3_learning/93_batches.ipynb #3823b4f1
+# %% ../../nbs/3_learning/93_batches.ipynb #623348c5
 STEP = 9  # CQT frames from one embedded frame to the next
 
 
@@ -35,6 +35,7 @@ class Batching:
     frames: int = 16  # embedded in each segment
     augmentation: Augmentation = Augmentation()  # drawn anew for each segment
     stack_first: bool = False  # augment the HCQT, as the paper does, and not the CQT
+    across: bool = False  # frames of other works are negatives too, which in the paper they are not
 
 # %% ../../nbs/3_learning/93_batches.ipynb #722c5cfc
 def read_segments(
@@ -56,7 +57,7 @@ def read_segments(
     offsets = (np.arange(batching.frames) - (batching.frames - 1) / 2) * STEP
     return x, (first[:, None] + (source - 1) / 2 + speed[:, None] * offsets) * HOP / RATE
 
-# %% ../../nbs/3_learning/93_batches.ipynb #88e6f596
+# %% ../../nbs/3_learning/93_batches.ipynb #e654a473
 @dataclass(frozen=True, eq=False)
 class TripletBatch:
     "Segments, and all valid triplets among their frames."
@@ -64,10 +65,22 @@ class TripletBatch:
     pairs: list[Pair]  # the versions
     x: Tensor  # ordered by pair, then by version, then by segment
     times: np.ndarray  # (pairs, 2, frames of all segments): anchors, then targets
-    positive: Tensor  # (pairs, anchors, targets)
+    positive: Tensor  # (pairs, anchors, targets); with `across`, all pairs are joined into one
     negative: Tensor  # likewise
 
-# %% ../../nbs/3_learning/93_batches.ipynb #1eb76787
+# %% ../../nbs/3_learning/93_batches.ipynb #18c877f6
+def _joined(masks: np.ndarray, pairs: list[Pair], times: np.ndarray) -> np.ndarray:
+    "The masks of all pairs along the diagonal of one, in which frames of different works are negatives."
+    works, size = np.array([pair.a.work for pair in pairs]), times.shape[-1]
+    anchors, targets = np.stack(
+        [(inside(pair.anchors, a), inside(pair.targets, b)) for pair, (a, b) in zip(pairs, times, strict=True)], axis=1
+    )
+    joined = np.zeros((2, len(pairs), size, len(pairs), size), bool)
+    joined[1] = (works[:, None] != works)[:, None, :, None] & anchors[:, :, None, None] & targets
+    joined[:, range(len(pairs)), :, range(len(pairs))] = masks
+    return joined.reshape(1, 2, anchors.size, targets.size)
+
+
 def triplet_batch(
     works: list[list[list[Pair]]],  # from `list_pairs`
     context: int,  # frames that the network sees
@@ -88,5 +101,6 @@ def triplet_batch(
     masks = np.array(
         [triplet_masks(pair, both[0], both[1], distances) for pair, both in zip(pairs, times, strict=True)]
     )
+    masks = _joined(masks, pairs, times) if batching.across else masks
     positive, negative = torch.from_numpy(masks).to(device).unbind(1)
     return TripletBatch(pairs, x, times, positive, negative)

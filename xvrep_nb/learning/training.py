@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['standardise', 'corpus_key', 'train']
 
-# %% ../../nbs/3_learning/06_training.ipynb #136124f6
+# %% ../../nbs/3_learning/06_training.ipynb #f67de425
 import copy
 import warnings
 from dataclasses import asdict
@@ -21,7 +21,14 @@ from .devices import pick_device
 from .loop import History, Schedule, TrainingError, fit
 from .models import as_model
 from .networks import Network, new_model
-from .objectives import Recipe, default_recipe, labelled, supervised_objective, triplet_objective
+from xvrep_nb.learning.objectives import (
+    Recipe,
+    adapting_recipe,
+    default_recipe,
+    labelled,
+    supervised_objective,
+    triplet_objective,
+)
 from ..versions.corpus import Corpus, open_corpus
 from ..versions.parts import INSTRUMENTS
 from ..versions.spans import draw_times
@@ -84,12 +91,12 @@ def _only_labelled(corpus: Corpus) -> Corpus:
         warnings.warn(f"Left out, for lack of a score: {', '.join(missing)}.", stacklevel=3)
     return usable
 
-# %% ../../nbs/3_learning/06_training.ipynb #d1e6f35c
+# %% ../../nbs/3_learning/06_training.ipynb #34f14a7d
 def train(
     corpus: Corpus | PathLike,  # the training data, or its folder
     *,
     method: str = "cv",  # "cv", "sv" or "sup"
-    recipe: Recipe | None = None,  # `default_recipe()` unless given
+    recipe: Recipe | None = None,  # `default_recipe()` unless given, or with `init` its `adapting_recipe`
     init: Network | PathLike | None = None,  # a model to start from; it is not changed
     seed: int = 0,  # decides the first weights and the batches
     resume: bool = True,  # keep a checkpoint in the cache, and go on from it if the same run was broken off
@@ -97,7 +104,8 @@ def train(
     "Train a network. Its `history` holds the curves."
     if method not in ("cv", "sv", "sup"):
         raise InputError(f"The method is 'cv', 'sv' or 'sup', not {method!r}.")
-    corpus, recipe = open_corpus(corpus), recipe or default_recipe()
+    recipe = recipe or (default_recipe() if init is None else adapting_recipe(as_model(init), method))
+    corpus = open_corpus(corpus)
     corpus = _only_labelled(corpus) if method == "sup" else corpus
     network = _first_network(corpus, method, recipe, init, seed)
     start = [weights.cpu().numpy() for weights in network.state_dict().values()]
@@ -107,7 +115,7 @@ def train(
         objective = supervised_objective(network, corpus, recipe)
     else:
         objective = triplet_objective(network, corpus, method, recipe)
-    schedule = Schedule(recipe.steps, recipe.learning_rate, recipe.decay, weight_decay=recipe.weight_decay, seed=seed)
+    schedule = Schedule(recipe.steps, recipe.learning_rate, recipe.decay, recipe.optimiser, recipe.weight_decay, seed)
     network.history = fit(network, objective, schedule, checkpoint=checkpoint if resume else None, stop=_collapsed)
     network.info = {"method": method, "seed": seed, "recipe": asdict(recipe), "corpus": repr(corpus)}
     if resume:

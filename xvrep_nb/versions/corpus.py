@@ -61,7 +61,7 @@ class Recording:
 
     @property
     def frames(self) -> np.ndarray:
-        "Its whole CQT, a frame to a row. Training uses `read`, which keeps to the spans."
+        "Its whole CQT, a frame to a row. A network's input comes from `read`, which keeps to the spans."
         return _mapped(self.stored)
 
     @property

@@ -24,7 +24,7 @@ from .scores import Score
 # %% auto #0
 __all__ = ['EXACT', 'Variation', 'wander', 'tempo_curve', 'room', 'Performance', 'render']
 
-# %% ../../nbs/2_versions/02_orchestra.ipynb #19e99966
+# %% ../../nbs/2_versions/02_orchestra.ipynb #ce5fee4d
 @dataclass(frozen=True)
 class Variation:
     "How far versions differ. A single number is a standard deviation, and a pair is a range."
@@ -35,16 +35,19 @@ class Variation:
     detached: float = 0.3  # of the share by which short notes are cut off early; the labels keep the full length
     balance: float = 2.5  # of each instrument's level, in dB
     expression: float = 1.5  # of the level from phrase to phrase and from note to note, in dB
+    contrast: tuple[float, float] = (1.0, 1.0)  # the factor on the distance of each dynamic from mezzo forte
     tuning: float = 10.0  # of the whole orchestra, in cents
     detune: float = 4.0  # of each player, in cents
     timbre: float = 0.5  # of each instrument's brightness, in octaves; it also varies the choice of samples
     reverb: tuple[float, float] = (0.9, 2.4)  # seconds in which the hall falls by 60 dB
     wet: tuple[float, float] = (-6.0, 5.0)  # the hall's level against the direct sound, in dB
     microphone: float = 2.5  # of the level in each octave, in dB
+    band: tuple[float, float] | None = None  # Hz that an old record keeps, give or take half an octave
     noise: tuple[float, float] = (-65.0, -40.0)  # against the music's mean level, in dB
 
 
-EXACT = Variation(0, 0, 0, 0, 0, 0, 0, 0, 0, wet=(-200, -200), microphone=0, noise=(-200, -200))  # as written, dry
+# As written, and dry.
+EXACT = Variation(0, 0, 0, 0, 0, 0, (1, 1), 0, 0, 0, wet=(-200, -200), microphone=0, noise=(-200, -200))
 
 # %% ../../nbs/2_versions/02_orchestra.ipynb #c444f19a
 def wander(
@@ -69,7 +72,7 @@ def tempo_curve(
     lead_in = 3 * variation.tempo * rng.uniform(0.5, 1.5)
     return partial(np.interp, xp=times, fp=lead_in + np.r_[0, np.cumsum(0.25 * np.exp(u[:-1]))])
 
-# %% ../../nbs/2_versions/02_orchestra.ipynb #681ee517
+# %% ../../nbs/2_versions/02_orchestra.ipynb #0df8fde3
 def room(
     variation: Variation,  # the ranges of hall and microphone
     rng: np.random.Generator,  # the source of chance
@@ -84,6 +87,10 @@ def room(
     hall[t < rng.uniform(0.012, 0.035)] = 0  # The first echo has a longer way than the direct sound.
     response = 1 + wet * np.fft.rfft(hall / np.linalg.norm(hall))
     microphone = 10 ** (variation.microphone * wander(octaves, 1, rng) / 20)
+    if variation.band:
+        low, high = np.array(variation.band) * 2 ** rng.uniform(-0.5, 0.5, 2)
+        turn = 1j * np.fft.rfftfreq(size, 1 / RATE)
+        microphone = microphone * (turn / (turn + low) * high / (turn + high)) ** 3
     return np.fft.irfft(response * microphone)[: size - 512]
 
 # %% ../../nbs/2_versions/02_orchestra.ipynb #5f2e908b
@@ -138,7 +145,7 @@ class Performance:
     def _repr_html_(self) -> str:
         return listen(self.samples, sr=RATE)._repr_html_()
 
-# %% ../../nbs/2_versions/02_orchestra.ipynb #d59eb63b
+# %% ../../nbs/2_versions/02_orchestra.ipynb #2280bbfd
 def render(
     score: Score,  # what to play; parts of other instruments are left out
     orchestra: str | Orchestra = "symphony",  # a name from `ORCHESTRAS`, or `Orchestra.from_folder(...)`
@@ -152,6 +159,8 @@ def render(
     warp, tuning = tempo_curve(score.duration, vary, conductor), conductor.normal(0, vary.tuning)
     played = _playable(score).warped(warp)
     played = _loosened(played, vary.timing, conductor)
+    velocity = 80 + (played.notes.velocity - 80) * conductor.uniform(*vary.contrast)
+    played = replace(played, notes=played.notes.assign(velocity=velocity.round().clip(1, 127).astype(int)))
     samples = np.zeros(round((played.duration + 1.5) * RATE), np.float32)
     for name, rng in zip(INSTRUMENTS, desks, strict=True):
         if len(notes := played.notes[played.notes.instrument == name]):

@@ -189,8 +189,8 @@ def _looped(samples: np.ndarray) -> tuple[np.ndarray, int]:
 def _decoded(path: Path, _changed: int) -> np.ndarray:
     return load_audio(path)
 
-# %% ../../nbs/2_versions/93_samples.ipynb #ccf94aa4
-@lru_cache(maxsize=1024)
+# %% ../../nbs/2_versions/93_samples.ipynb #f474bc0a
+@lru_cache(maxsize=2048)
 def _prepared(take: Take, sustained: bool, changed: int) -> Sound:
     samples = _decoded(take.path, changed)[take.start : take.stop]
     if len(samples) < 10 * _STEP or not samples.any():
