@@ -47,14 +47,14 @@ outputs: export
 bench: setup
 	"$(BIN)/python" benchmarks/run.py
 
-# A recorded study: PART is main, questions or orchestral. SCORES and SAMPLES name optional folders.
+# A recorded study: PART is main, questions, orchestral, cv, sv, scores or ablation. SCORES and SAMPLES name optional folders.
 # The held-out orchestra is made from a SoundFont: apt-get install fluidsynth csound-soundfont
 PART ?= main
 TEST_SAMPLES ?= .tools/csound
-STUDY_FOLDER ?= results/$(if $(filter orchestral,$(PART)),orchestral,cross_version)
-study: setup | $(TEST_SAMPLES)
+STUDY_FOLDER ?= results/$(if $(filter main questions,$(PART)),cross_version,bundled)
+study: setup | $(if $(filter orchestral cv sv,$(PART)),,$(TEST_SAMPLES))
 	"$(BIN)/xvrep" study $(PART) -o "$(STUDY_FOLDER)" --test-samples "$(TEST_SAMPLES)" \
-		$(if $(SCORES),--scores "$(SCORES)") $(if $(SAMPLES),--samples "$(SAMPLES)")
+		$(if $(SCORES),--scores "$(SCORES)") $(if $(SAMPLES),--samples $(SAMPLES))
 
 .tools/csound: | setup
 	"$(BIN)/python" scripts/build_bank.py folder /usr/share/sounds/sf2/sf_GMbank.sf2 $@.part

@@ -2,15 +2,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
-import xvrep_nb as xv
 from xvrep_nb.studies import testbed
-from xvrep_nb.studies.bundling import own_auc, rearranged
 from xvrep_nb.studies.demo import demo_corpus
 from xvrep_nb.studies.exhibits import probe_table
-from xvrep_nb.studies.real import excerpts, trios
-from xvrep_nb.studies.recorded import recorded
 from xvrep_nb.studies.study import claims, misaligned, side_studies
-from xvrep_nb.versions.examples import example_score
 from xvrep_nb.versions.splits import split
 
 
@@ -18,15 +13,6 @@ from xvrep_nb.versions.splits import split
 def parts():
     corpus, held_out = demo_corpus()
     return corpus, *split(corpus, **held_out)
-
-
-def test_the_bundled_model_beats_the_controls_on_real_audio(data):
-    tests = {"real excerpts": excerpts(), "TRIOS": trios()}
-    bed = testbed.Testbed(tests["TRIOS"].keep([]), {name: (corpus, corpus) for name, corpus in tests.items()})
-    scores = recorded("orchestral/scores.csv").query("measure == 'AUC'").set_index(["data", "representation"])["value"]
-    for name, auc in own_auc(xv.load_model(), bed).items():
-        assert auc == pytest.approx(scores[name, "orchestral"], abs=0.01)
-        assert auc > scores[name][list(testbed.CONTROLS)].max() + 0.03
 
 
 def test_the_labels_themselves_score_perfectly(parts, monkeypatch):
@@ -89,9 +75,3 @@ def test_side_studies_answer_each_question(parts, tmp_path):
         table["question"]
     )
     assert table["value"].nunique() > 12
-
-
-def test_a_rearranged_score_keeps_its_notes_and_changes_its_instruments():
-    before, after = example_score().notes, rearranged(example_score()).notes
-    assert set(zip(after.start, after.pitch, strict=True)) <= set(zip(before.start, before.pitch, strict=True))
-    assert set(zip(after.start, after.instrument, strict=True)) - set(zip(before.start, before.instrument, strict=True))

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import os
 import shutil
+import tempfile
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -19,7 +20,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 # %% auto #0
-__all__ = ['atomic', 'visible', 'check_format', 'readable', 'write_table']
+__all__ = ['atomic', 'visible', 'check_writable', 'check_format', 'readable', 'write_table']
 
 # %% ../../nbs/0_basics/92_files.ipynb #7e9d876d
 @contextmanager
@@ -50,6 +51,17 @@ def visible(
 ) -> list[Path]:
     "What a folder holds, in order, without hidden files and the leftovers of macOS and Synology."
     return sorted(path for path in folder.iterdir() if not path.name.startswith((".", "__MACOSX", "@eaDir")))
+
+
+def check_writable(
+    folder: Path,  # is made if it is missing
+) -> None:
+    "Fail now, and not when hours of work are to be saved."
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=folder).close()
+    except OSError as error:
+        raise InputError(f"{folder}: this is not a folder that can be written to ({error.strerror}).") from None
 
 # %% ../../nbs/0_basics/92_files.ipynb #b4d6ba0a
 def check_format(

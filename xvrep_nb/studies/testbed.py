@@ -5,18 +5,18 @@
 # %% auto #0
 __all__ = ['Representation', 'TASKS', 'CONTROLS', 'ORDER', 'representation', 'within', 'some_of', 'Testbed']
 
-# %% ../../nbs/6_studies/92_testbed.ipynb #25d96817
+# %% ../../nbs/6_studies/92_testbed.ipynb #cda08cea
 import zlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from ..analysis.measures import KERNELS, boundary_sweep, loudness, noise, retrieval, ssm_correlation
-from ..analysis.probes import train_probe
+from ..analysis.probes import Probe, train_probe
 from ..basics.cache import fingerprint
 from ..basics.features import Features
 from ..basics.settings import by_scale
@@ -80,7 +80,7 @@ def some_of(
     before = np.cumsum([0, *(recording.seconds for recording in ordered)])
     return corpus.keep(recording for recording, seconds in zip(ordered, before, strict=False) if seconds < hours * 3600)
 
-# %% ../../nbs/6_studies/92_testbed.ipynb #4e75b557
+# %% ../../nbs/6_studies/92_testbed.ipynb #7a293b01
 @dataclass(frozen=True, eq=False)
 class Testbed:
     "The data on which representations are compared."
@@ -107,21 +107,33 @@ class Testbed:
         test, whole = self.tests[name]
         return [(a, b) for a in test.recordings for b in [b for b in whole.works[a.work] if b.path != a.path][:2]]
 
-    def score(self, extract: Representation, *, seed: int = 0) -> pd.DataFrame:
-        "A row for each measure that the data allow, with the number of recordings or pairs behind it."
+    def probes(self, extract: Representation, *, seed: int = 0) -> dict[str, Probe]:
+        "A probe for each task, fitted on the training recordings."
         taught = {r: _sparse(within(extract(r), r)) for r in labelled(self.training).recordings} if self.tasks else {}
-        probes = {
+        return {
             task: train_probe([(features, self.labels(r, task)) for r, features in taught.items()], seed=seed)
             for task in (self.tasks if taught else ())
         }
-        rows, extract = [], lru_cache(maxsize=None)(extract)
+
+    def score(self, extract: Representation, *, seed: int = 0) -> pd.DataFrame:
+        "A row for each measure that the data allow, with the number of recordings or pairs behind it."
+        return self.measure(cache(extract), self.probes(extract, seed=seed))
+
+    def measure(
+        self,
+        extract: Representation,  # is called several times for a recording
+        probes: Mapping[str, Probe],  # by task
+        scored: Callable[[Features, Recording], Features] = within,  # sets the frames that do not count to NaN
+    ) -> pd.DataFrame:
+        "The rows of `score`, with probes that are fitted already."
+        rows = []
         for name, (test, whole) in self.tests.items():
             known = labelled(test).recordings
             for task in self.tasks if known else ():
-                examples = [(within(extract(r), r), self.labels(r, task)) for r in known]
+                examples = [(scored(extract(r), r), self.labels(r, task)) for r in known]
                 rows += [(name, task, *row) for row in self._against_labels(examples, probes.get(task))]
             found = [
-                retrieval(_sparse(within(extract(a), a)), _sparse(extract(b)), whole.alignment(a, b))
+                retrieval(_sparse(scored(extract(a), a)), _sparse(extract(b)), whole.alignment(a, b))
                 for a, b in self.pairs(name)
             ]
             rows.append((name, "versions", "retrieval", np.nan, *_mean_and_count(found)))

@@ -12,7 +12,6 @@ import io
 import math
 import os
 import sys
-import tempfile
 import warnings
 from collections.abc import Sequence
 from pathlib import Path
@@ -20,6 +19,7 @@ from typing import Any
 
 from .. import __version__
 from ..basics.errors import InputError
+from ..basics.files import check_writable
 from ..basics.settings import SCALES
 from . import lessons, search_command, singing_commands, study_commands
 
@@ -44,7 +44,7 @@ def _demo(args: argparse.Namespace) -> None:
     from xvrep_nb.studies.demo import run_demo
     from xvrep_nb.tools.analysis import analyze
 
-    _check_writable(args.output)
+    check_writable(args.output)
     models, scores, test = run_demo(_say)
     _say(f"\nHeld-out scores on rendered audio; higher is better.\n{scores.to_string()}\n")
     _say("instrument AUC:  a small classifier names the instruments from the embeddings; guessing gives 0.5")
@@ -69,7 +69,7 @@ def _analyze(args: argparse.Namespace) -> int:
             failed = True
     return int(failed)
 
-# %% ../../nbs/7_tools/90_cli.ipynb #156f1c47
+# %% ../../nbs/7_tools/90_cli.ipynb #a72f1cd1
 def _align(args: argparse.Namespace) -> None:
     from xvrep_nb.versions.alignment import align
 
@@ -85,20 +85,15 @@ def _align(args: argparse.Namespace) -> None:
 
 
 def _recipe(args: argparse.Namespace) -> Any:
-    from xvrep_nb.learning.objectives import default_recipe
+    from xvrep_nb.learning.models import load_model
+    from xvrep_nb.learning.objectives import adapting_recipe, default_recipe
 
-    return default_recipe(**{name: value for name in ("steps", "network") if (value := getattr(args, name))})
+    changes = {name: value for name in ("steps", "network") if (value := getattr(args, name))}
+    if getattr(args, "init", None):
+        return adapting_recipe(load_model(args.init), args.method, **changes)
+    return default_recipe(**changes)
 
-
-def _check_writable(folder: Path) -> None:
-    "Fail now, and not when hours of work are to be saved."
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        tempfile.TemporaryFile(dir=folder).close()
-    except OSError as error:
-        raise InputError(f"{folder}: this is not a folder that can be written to ({error.strerror}).") from None
-
-# %% ../../nbs/7_tools/90_cli.ipynb #2c8c74ae
+# %% ../../nbs/7_tools/90_cli.ipynb #bcf2e0c1
 def _train(args: argparse.Namespace) -> None:
     from xvrep_nb.learning.devices import process_group
     from xvrep_nb.learning.models import check_vacant, save_model
@@ -109,8 +104,8 @@ def _train(args: argparse.Namespace) -> None:
     if args.init and args.network:
         raise InputError("A model to start from has its own network. Leave out --network or --init.")
     with process_group() as first:
-        corpus, recipe = open_corpus(args.corpus), _recipe(args)
-        _check_writable(args.output.parent)
+        recipe, corpus = _recipe(args), open_corpus(args.corpus)
+        check_writable(args.output.parent)
         _say(f"Training {args.method} for {recipe.steps} steps on {corpus}")
         model = train(corpus, method=args.method, recipe=recipe, init=args.init, seed=args.seed)
         if first:
@@ -153,7 +148,7 @@ def _positive(kind: type, least: float = 1e-9) -> Any:
 def _path(text: str) -> Path:
     return Path(text).expanduser()
 
-# %% ../../nbs/7_tools/90_cli.ipynb #e13a934a
+# %% ../../nbs/7_tools/90_cli.ipynb #c5083878
 def build_parser() -> argparse.ArgumentParser:
     "All commands and their options."
     parser = argparse.ArgumentParser(
@@ -180,7 +175,7 @@ def build_parser() -> argparse.ArgumentParser:
         _analyze, "embed recordings, find their boundaries and write reports", "DIR", help="gets a folder for each"
     )
     add("recordings", nargs="+", type=_path, metavar="REC", help="audio files")
-    add("--model", help="a file from `xvrep train` (default: the bundled model, orchestral)")
+    add("--model", help="orchestral (default), cv, sv, or a file from `xvrep train`")
     add("--kernel", type=_positive(float), default=8.0, help="seconds compared on each side of a boundary (default: 8)")
     add = command(_align, "align two performances of one work", "FILE.csv", help="the warping path in seconds")
     add("a", type=_path, metavar="A", help="an audio file")
@@ -192,7 +187,7 @@ def build_parser() -> argparse.ArgumentParser:
         default="cv",
         help="cross-version (default), single-version or supervised",
     )
-    train("--init", metavar="MODEL", help="start from this model, such as orchestral")
+    train("--init", metavar="MODEL", help="adapt this model: cv, sv, orchestral or a file")
     train("--seed", type=_positive(int, 0), default=0, help="for the weights and the batches")
     train("--overwrite", action="store_true", help="replace MODEL if it exists")
     evaluate = command(

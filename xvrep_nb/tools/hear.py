@@ -16,7 +16,7 @@ from ..learning.embedding import embed
 from ..learning.models import as_model
 from ..learning.networks import Network
 
-# %% ../../nbs/7_tools/94_hear.ipynb #dc9392ac
+# %% ../../nbs/7_tools/94_hear.ipynb #7b01e494
 class HearModel(nn.Module):
     "A network with the attributes that HEAR asks for."
 
@@ -29,7 +29,7 @@ class HearModel(nn.Module):
 
 
 def load_model(
-    model_file_path: str = "",  # a model file; empty for the bundled model
+    model_file_path: str = "",  # a model file or a bundled name; empty for "orchestral"
 ) -> HearModel:
     "A model for the two functions below."
     return HearModel(as_model(model_file_path or None)).eval()

@@ -26,7 +26,7 @@ def _search(args: argparse.Namespace) -> int:
         print("No match: there is no other stretch as long as the passage.")
     return int(any(warning.category is SkippedFile for warning in skipped))
 
-# %% ../../nbs/7_tools/89_search_command.ipynb #cba88505
+# %% ../../nbs/7_tools/89_search_command.ipynb #cc0a2b75
 def add_commands(
     commands: argparse._SubParsersAction,  # of the main parser
 ) -> None:
@@ -39,6 +39,6 @@ def add_commands(
     add("start", type=float, metavar="START", help="seconds")
     add("stop", type=float, metavar="STOP", help="seconds")
     add("others", nargs="*", metavar="OTHER", help="the files to search (default: REC itself)")
-    add("--model", help="a file from `xvrep train` (default: the bundled model, orchestral)")
+    add("--model", help="orchestral, cv, sv or a file (default: orchestral, or cv with --ordered)")
     add("--ordered", action="store_true", help="look for the same passage, and not only the same sound")
     add("--count", type=int, default=10, help="the most matches to show (default: 10)")
