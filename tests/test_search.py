@@ -43,6 +43,12 @@ def test_the_command_finds_the_strings_in_another_version(capsys):
     assert "between 0 and" in capsys.readouterr().err
 
 
+@pytest.mark.parametrize("start", [3, 13, 24, 33])
+def test_an_ordered_search_finds_the_same_bars_in_another_version(start):
+    best = xv.search(xv.example(), start, start + 5, xv.example(2), ordered=True).iloc[0]
+    assert best.start == pytest.approx(xv.align(xv.example(), xv.example(2))(start), abs=0.7)
+
+
 def test_hear_gives_the_embeddings_of_embed_at_centred_times():
     sounds, model = torch.tensor(xv.load_audio(xv.example())[: 4 * 22_050]).reshape(2, -1), hear.load_model()
     embeddings, times = hear.get_timestamp_embeddings(sounds, model)

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['match_curve', 'SkippedFile', 'search']
 
-# %% ../../nbs/4_analysis/05_search.ipynb #e993abdd
+# %% ../../nbs/4_analysis/05_search.ipynb #5ed38dfd
 import os
 import warnings
 from collections.abc import Iterable
@@ -17,7 +17,7 @@ from .similarity import FRAME_RATE
 from ..basics.errors import InputError, PathLike
 from ..basics.features import Features, unit_length
 from ..learning.embedding import embed
-from ..learning.models import as_model
+from ..learning.models import as_model, bundled_models
 from ..learning.networks import Network
 
 # %% ../../nbs/4_analysis/05_search.ipynb #0fcd6e0d
@@ -48,19 +48,19 @@ def match_curve(
 class SkippedFile(UserWarning):
     "One of several files could not be read, and the others were searched without it."
 
-# %% ../../nbs/4_analysis/05_search.ipynb #717b644c
+# %% ../../nbs/4_analysis/05_search.ipynb #118bb7fe
 def search(
     recording: PathLike,  # holds the passage
     start: float,  # of the passage, in seconds
     stop: float,  # likewise
     others: Iterable[PathLike] | PathLike = (),  # the files to search; by default the recording itself
     *,
-    model: Network | PathLike | None = None,  # decides what counts as similar; "orchestral" by default
+    model: Network | PathLike | None = None,  # decides what is similar; "orchestral", or "cv" if `ordered`
     ordered: bool = False,  # look for the same passage, and not only the same sound
     count: int = 10,  # the most matches to return
 ) -> pd.DataFrame:
     "The best matches, best first: a row for each, with its `recording`, `start`, `stop` and `score`."
-    network, rows = as_model(model), []
+    network, rows = as_model(bundled_models()["cv"] if ordered and model is None else model), []
     whole = embed(recording, model=network)
     if not (0 <= start < stop <= whole.times[-1] + 1 and len((query := whole.between(start, stop)).times)):
         raise InputError(f"{recording}: the passage must last 0.3 s or more, between 0 and {whole.times[-1]:.1f} s.")
