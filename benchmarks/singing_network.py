@@ -1,21 +1,18 @@
 """Training the oblong network at the paper's size: its speed beside plain float32 torch layers, and its memory.
 
-    python benchmarks/singing_network.py            clips a second of processor time
-    python benchmarks/singing_network.py VOCALSET   peak memory of two training steps on that whole set
-
-Set XVREP_PRECISION=float32 to measure without bfloat16.
+python benchmarks/singing_network.py VOCALSET   The peak memory of two training steps on that whole set
 """
 
 import copy
 import resource
 import sys
-import time
 from dataclasses import replace
 
 import torch
+from common import timed
 from torch import nn
 
-from xvrep_nb.learning.devices import fast_precision, seeded
+from xvrep_nb.learning.devices import has_bfloat16, seeded
 from xvrep_nb.singing.blocks import Block
 from xvrep_nb.singing.extractors import Extractor
 from xvrep_nb.singing.networks import SingingNetwork
@@ -25,22 +22,22 @@ from xvrep_nb.singing.vocalset import vocalset
 PAPER = RECIPES["paper"]
 
 
-def clips_a_second(network: nn.Module, batch: torch.Tensor, *, fast: bool, steps: int) -> float:
-    """The rate of the quickest of some training steps, after one to warm up."""
-    optimiser, targets, spent = torch.optim.Adam(network.parameters(), 1e-4), torch.arange(len(batch)) % 10, []
-    for _ in range(steps + 1):
-        start = time.process_time()
-        with fast_precision(batch.device) if fast else torch.autocast("cpu", enabled=False):
+def _step(network: nn.Module, batch: torch.Tensor, *, bfloat16: bool) -> float:
+    optimiser, targets = torch.optim.Adam(network.train().parameters(), 1e-4), torch.arange(len(batch)) % 10
+
+    def step() -> None:
+        with torch.autocast("cpu", torch.bfloat16, enabled=bfloat16):
             loss = nn.functional.cross_entropy(network(batch), targets)
         optimiser.zero_grad()
         loss.backward()
         optimiser.step()
-        spent.append(time.process_time() - start)
-    return len(batch) / min(spent[1:])
+
+    step()
+    return timed(step)[0]
 
 
-def speed(steps: int = 2) -> dict[str, float]:
-    """Clips a second of both networks on Multi-2, and how far their float32 outputs differ in training mode."""
+def training_step() -> tuple[dict[str, float], float, int, float]:
+    """Our seconds by precision, the reference's, the clips in the batch, and how far the float32 outputs differ."""
     with seeded(0):
         ours, batch = SingingNetwork((3, 1024, 259), 10, PAPER), torch.randn(PAPER.group, 3, 1024, 259)
     plain = copy.deepcopy(ours)
@@ -51,11 +48,9 @@ def speed(steps: int = 2) -> dict[str, float]:
             layer.training = not isinstance(layer, nn.Dropout)
         with torch.no_grad():
             outputs.append(network(batch[:2]))
-    return {
-        "reference": clips_a_second(plain.train(), batch, fast=False, steps=steps),
-        "ours": clips_a_second(ours.train(), batch, fast=True, steps=steps),
-        "difference": float((outputs[0] - outputs[1]).abs().max()),
-    }
+    precisions = {"float32": False} | ({"bfloat16": True} if has_bfloat16(batch.device) else {})
+    seconds = {name: _step(ours, batch, bfloat16=chosen) for name, chosen in precisions.items()}
+    return seconds, _step(plain, batch, bfloat16=False), len(batch), float((outputs[0] - outputs[1]).abs().max())
 
 
 def memory(folder: str) -> dict[str, float]:
@@ -66,4 +61,4 @@ def memory(folder: str) -> dict[str, float]:
 
 
 if __name__ == "__main__":
-    print(memory(sys.argv[1]) if len(sys.argv) > 1 else speed())
+    print(memory(sys.argv[1]) if len(sys.argv) > 1 else __doc__)
