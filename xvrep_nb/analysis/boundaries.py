@@ -110,7 +110,7 @@ def boundaries(
     features: Features,  # at any frame rate
     *,
     kernel: float = 8.0,  # seconds compared on each side of a frame
-    floor: float = 0.005,  # a boundary's least novelty at an 8 s kernel; 0 gives the paper's procedure
+    floor: float = 0.01,  # a boundary's least novelty at an 8 s kernel; 0 gives the paper's procedure
 ) -> np.ndarray:
     "The times in seconds at which the sound changes."
     curve = novelty(prepare(features), kernel=kernel)

@@ -44,6 +44,7 @@ class Architecture:
     average: int = 1  # frames that are averaged into one before anything else
     compression: float = 0.0  # γ in log(1 + γ x); 0 keeps the magnitudes linear
     dropout: float = 0.0  # before each dense layer and the output
+    blend: bool = False  # the instruments' probabilities, if there are any, replace the embedding's last numbers
 
     @property
     def context(self) -> int:
@@ -165,8 +166,12 @@ class Network(nn.Module):
         "The embeddings, and the instruments' logits if there are any, each shaped (excerpts, size, outputs)."
         hidden = self.hidden(x, hop)
         dropped = functional.dropout(hidden, self.architecture.dropout, self.training)
-        embeddings = functional.normalize(self.output(dropped if self.project else hidden).float(), dim=-1)
-        return embeddings.mT, self.head(dropped).float().mT if self.head else None
+        embeddings = self.output(dropped if self.project else hidden).float().mT
+        logits = self.head(dropped).float().mT if self.head else None
+        if logits is not None and self.architecture.blend:
+            halves = embeddings[:, : -len(self.labels)], logits.sigmoid()
+            embeddings = torch.cat([functional.normalize(half) for half in halves], dim=1)
+        return functional.normalize(embeddings), logits
 
     def forward(self, x: Tensor, hop: int = 81) -> Tensor:
         "Embed each whole window of `context` frames, `hop` apart, in a CQT (excerpts, 252, frames) or an HCQT."

@@ -6,6 +6,7 @@
 __all__ = ['METHODS', 'orchestral_recipe', 'cv_recipe', 'train_bundled', 'card_testbed', 'beside_controls']
 
 # %% ../../nbs/6_studies/87_bundling.ipynb #4edc564e
+import copy
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -68,6 +69,12 @@ def cv_recipe() -> Recipe:
 METHODS = {"orchestral": "sup", "cv": "cv", "sv": "sv"}
 
 
+def _blended(model: Network, *, blend: bool) -> Network:
+    model = copy.deepcopy(model)
+    model.architecture = replace(model.architecture, blend=blend)
+    return model
+
+
 def train_bundled(
     name: str,  # one of `METHODS`
     corpus: Corpus,  # from `repertoire`
@@ -76,7 +83,7 @@ def train_bundled(
     data, recipe = (corpus, orchestral_recipe()) if name == "orchestral" else (as_written(corpus), cv_recipe())
     model = train(data, method=METHODS[name], recipe=recipe)
     model.info["name"] = name
-    return model
+    return _blended(model, blend=bool(model.labels))
 
 # %% ../../nbs/6_studies/87_bundling.ipynb #f97d7f13
 def card_testbed(
@@ -94,4 +101,5 @@ def beside_controls(
 ) -> dict[str, str | Network]:
     "The three models and their controls, as `scorecards` takes them."
     models = {name: load_model(own if (own := folder / f"{name}.safetensors").exists() else name) for name in METHODS}
+    models["orchestral, not blended"] = _blended(models["orchestral"], blend=False)
     return {**models, **{name: source_of(name, training, cv_recipe(), 0) for name in ("MFCC", *CONTROLS[::-1])}}
