@@ -307,8 +307,6 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                         'xvrep_nb.learning.loop.History.recent': ( '3_learning/loop.html#history.recent',
                                                                                    'xvrep_nb/learning/loop.py'),
                                         'xvrep_nb.learning.loop.Schedule': ('3_learning/loop.html#schedule', 'xvrep_nb/learning/loop.py'),
-                                        'xvrep_nb.learning.loop.Schedule.__post_init__': ( '3_learning/loop.html#schedule.__post_init__',
-                                                                                           'xvrep_nb/learning/loop.py'),
                                         'xvrep_nb.learning.loop.Schedule.rate': ( '3_learning/loop.html#schedule.rate',
                                                                                   'xvrep_nb/learning/loop.py'),
                                         'xvrep_nb.learning.loop.TrainingError': ( '3_learning/loop.html#trainingerror',

@@ -38,10 +38,6 @@ class Schedule:
     weight_decay: float = 0.0  # pulls the weights towards zero
     seed: int = 0  # decides the batches and the dropout
 
-    def __post_init__(self) -> None:
-        if self.steps < 1:
-            raise InputError(f"Training needs at least one step, not {self.steps}.")
-
     def rate(self, step: int) -> float:
         "The learning rate at a step."
         rise, fall = min(1, (step + 1) / (self.steps / 20)), (1 + math.cos(math.pi * step / self.steps)) / 2
@@ -104,6 +100,8 @@ def fit(
     label: str = "Training",  # for the progress bar
 ) -> History:
     "Train a network."
+    if schedule.steps < 1:
+        raise InputError(f"Training needs at least one step, not {schedule.steps}.")
     optimisers = new_optimisers(network, schedule.optimiser, schedule.learning_rate, schedule.weight_decay)
     run, saved = fingerprint(schedule), time.monotonic()
     history = History(load_checkpoint(checkpoint, network, optimisers, run) if checkpoint else {})
