@@ -38,6 +38,7 @@ def hcqt() -> Iterator[Row]:
     def reference(samples: np.ndarray, tuning: float) -> np.ndarray:
         return librosa.interp_harmonics(librosa_cqt(samples, tuning), freqs=bin_frequencies(), harmonics=HARMONICS)
 
+    reference(audio(10), 0)  # librosa compiles at first use.
     for size, seconds in SIZES.items():
         x = audio(seconds)
         ours, found = timed(partial(xv.hcqt, x, sr=RATE))
