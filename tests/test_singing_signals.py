@@ -101,6 +101,15 @@ def test_scattering_frames_are_dated_by_their_centres(length):
     )  # a frame is 0.25 s
 
 
+def test_a_long_sound_is_scattered_in_pieces_as_it_would_be_whole():
+    t = np.arange(2**16) / 2048
+    sound = (np.sin(2 * np.pi * (100 + 10 * t) * t) * (1 + np.sin(t * t)) / 2).astype(np.float32)
+    whole = shared_scattering(2**16, 2048, q=4)(torch.from_numpy(sound / np.abs(sound).max())[None])[0].numpy()
+    features = scattering(sound, sr=2048, rate=2048, q=4)
+    np.testing.assert_allclose(features.values, whole, atol=0.005 * whole.max())
+    np.testing.assert_allclose(features.times, t[::512])
+
+
 @pytest.mark.parametrize("carrier", [110, 440, 1300])
 def test_scattering_has_the_same_gain_at_every_frequency(carrier):
     t = np.arange(8192) / 4096

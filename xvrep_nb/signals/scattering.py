@@ -54,10 +54,19 @@ class Scattering(torch.nn.Module):
 
 # %% ../../nbs/1_signals/05_scattering.ipynb #6fbc2639
 shared_scattering = lru_cache(maxsize=2)(Scattering)  # Making the filters takes longer than using them.
+_PIECE, _MARGIN = 32, 6  # frames in a piece of a long sound, and those at each of its ends that are not used
+
+
+def _in_pieces(transform: Scattering, samples: np.ndarray) -> np.ndarray:
+    "kymatio's filters are as long as its input, so a long sound shares short ones."
+    margin, size = _MARGIN * transform.hop, transform.samples
+    pieces = torch.from_numpy(np.pad(samples, (margin, size), "reflect")).unfold(0, size, size - 2 * margin)
+    parts = [part for batch in pieces.split(4) for part in transform(batch)[..., _MARGIN:-_MARGIN]]
+    return torch.cat(parts, dim=1)[:, : math.ceil(len(samples) / transform.hop)].numpy()
 
 # %% ../../nbs/1_signals/05_scattering.ipynb #f29ce934
 def scattering(
-    audio: Audio,  # a path, or an array with `sr`; from 0.25 s to a minute
+    audio: Audio,  # a path, or an array with `sr`; at least 0.25 s
     *,
     sr: float | None = None,  # samples a second of an array
     rate: int = RATE,  # samples a second at which it is analysed
@@ -65,10 +74,11 @@ def scattering(
 ) -> Features:
     "Scattering coefficients, with labels such as '440 Hz' in the first order and '440 Hz, 6.0 Hz' in the second."
     samples = peak_normalise(load_audio(audio, sr=sr, rate=rate))
-    if not 0.25 <= len(samples) / rate <= 60:
-        raise InputError(f"Scattering takes from 0.25 to 60 s of sound, and this is {len(samples) / rate:.2f} s.")
-    transform = shared_scattering(len(samples), rate, q=q).cpu()
-    values = transform(torch.from_numpy(samples)[None])[0].numpy()
+    if len(samples) / rate < 0.25:
+        raise InputError(f"Scattering takes at least 0.25 s of sound, and this is {len(samples) / rate:.2f} s.")
+    piece = _PIECE * 2 ** round(math.log2(rate / 5))
+    transform = shared_scattering(piece if (long := len(samples) > 1.1 * piece) else len(samples), rate, q=q).cpu()
+    values = _in_pieces(transform, samples) if long else transform(torch.from_numpy(samples)[None])[0].numpy()
     labels = [f"{f:.4g} Hz" + ("" if np.isnan(m) else f", {m:.1f} Hz") for f, m in transform.paths]
     # kymatio's frames lie on a grid that starts in its padding.
     times = (
