@@ -439,6 +439,8 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                                                                                   'xvrep_nb/signals/scattering.py'),
                                              'xvrep_nb.signals.scattering.Scattering.forward': ( '1_signals/scattering.html#scattering.forward',
                                                                                                  'xvrep_nb/signals/scattering.py'),
+                                             'xvrep_nb.signals.scattering._averaged': ( '1_signals/scattering.html#_averaged',
+                                                                                        'xvrep_nb/signals/scattering.py'),
                                              'xvrep_nb.signals.scattering._in_pieces': ( '1_signals/scattering.html#_in_pieces',
                                                                                          'xvrep_nb/signals/scattering.py'),
                                              'xvrep_nb.signals.scattering.plot_modulations': ( '1_signals/scattering.html#plot_modulations',

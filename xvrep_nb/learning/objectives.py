@@ -30,7 +30,7 @@ from .triplets import Distances, list_pairs
 from ..versions.corpus import Corpus, Recording
 from ..versions.spans import draw_times, inside
 
-# %% ../../nbs/3_learning/94_objectives.ipynb #58935176
+# %% ../../nbs/3_learning/94_objectives.ipynb #3e0c3320
 @dataclass(frozen=True)
 class Recipe:
     "All settings of a training run but its data, method and seed."
@@ -54,7 +54,7 @@ class Recipe:
         if self.loss not in ("triplet", "infonce"):
             raise InputError(f"The loss is 'triplet' or 'infonce', not {self.loss!r}.")
 
-
+# %% ../../nbs/3_learning/94_objectives.ipynb #b2fd05ed
 PAPER_RECIPE = Recipe("paper", 6_250, 2e-3, decay=False, batching=Batching(4, 4, 32, stack_first=True))
 
 

@@ -19,6 +19,11 @@ from ..basics.errors import InputError
 from ..basics.features import Features, frame_times
 from ..basics.plots import COLOUR_MAP, subplots
 
+# %% ../../nbs/1_signals/05_scattering.ipynb #6bf56981
+def _averaged(rate: int) -> int:
+    "The power of two that is nearest to a fifth of a second, in samples."
+    return 2 ** round(math.log2(rate / 5))
+
 # %% ../../nbs/1_signals/05_scattering.ipynb #928d09ec
 class Scattering(torch.nn.Module):
     "First- and second-order scattering of clips of one length."
@@ -36,7 +41,7 @@ class Scattering(torch.nn.Module):
         super().__init__()
         power = 2 ** int(math.log2(samples))
         self.samples = power if power > 0.98 * samples else samples
-        self.hop = min(2 ** round(math.log2(rate / 5)), power // 2)  # samples that are averaged: 2 ** J
+        self.hop = min(_averaged(rate), power // 2)  # samples that are averaged: 2 ** J
         with warnings.catch_warnings():
             warnings.filterwarnings(
                 "ignore", "Signal support is too small"
@@ -76,7 +81,7 @@ def scattering(
     samples = peak_normalise(load_audio(audio, sr=sr, rate=rate))
     if len(samples) / rate < 0.25:
         raise InputError(f"Scattering takes at least 0.25 s of sound, and this is {len(samples) / rate:.2f} s.")
-    piece = _PIECE * 2 ** round(math.log2(rate / 5))
+    piece = _PIECE * _averaged(rate)
     transform = shared_scattering(piece if (long := len(samples) > 1.1 * piece) else len(samples), rate, q=q).cpu()
     values = _in_pieces(transform, samples) if long else transform(torch.from_numpy(samples)[None])[0].numpy()
     labels = [f"{f:.4g} Hz" + ("" if np.isnan(m) else f", {m:.1f} Hz") for f, m in transform.paths]

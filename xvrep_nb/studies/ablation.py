@@ -25,7 +25,7 @@ from ..versions.orchestra import Variation
 from ..versions.samples import Orchestra
 from ..versions.scores import Score
 
-# %% ../../nbs/6_studies/83_ablation.ipynb #4f1257bf
+# %% ../../nbs/6_studies/83_ablation.ipynb #66494486
 _Variant = tuple[str, Corpus, Recipe, int]  # its name, data, recipe and seed
 
 
@@ -48,7 +48,7 @@ def _of_orchestral(parts: Mapping[str, Score], orchestra: Orchestra) -> Iterator
     yield "Adam", data, replace(base, optimiser="adam"), 0
     yield "the bundled model's network", data, replace(base, network=orchestral_recipe().network), 0
 
-
+# %% ../../nbs/6_studies/83_ablation.ipynb #3b86433c
 def _of_cv(parts: Mapping[str, Score], orchestra: Orchestra) -> Iterator[_Variant]:
     data, base = as_written(repertoire(parts, orchestra)), replace(cv_recipe(), steps=by_scale(1, 250, 2_500))
     yield "all choices", data, base, 0

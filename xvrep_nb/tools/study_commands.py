@@ -25,7 +25,7 @@ def _paper(args: argparse.Namespace, tests: Any) -> None:
         table = table.pivot_table("value", ["question", "setting"], ["data", "measure"], sort=False).round(3)
     print(table.to_string())
 
-# %% ../../nbs/7_tools/93_study_commands.ipynb #90971e20
+# %% ../../nbs/7_tools/93_study_commands.ipynb #3de17701
 def _bundled(args: argparse.Namespace, tests: Any) -> None:
     from xvrep_nb.basics.files import write_table
     from xvrep_nb.studies.ablation import ablation
@@ -45,7 +45,7 @@ def _bundled(args: argparse.Namespace, tests: Any) -> None:
     write_table(table, path := args.output / f"{args.part}.csv")
     print(f"The table is in {path}")
 
-
+# %% ../../nbs/7_tools/93_study_commands.ipynb #2c22d9c6
 def _train(args: argparse.Namespace) -> None:
     from xvrep_nb.learning.models import check_vacant, save_model
     from xvrep_nb.studies.bundling import train_bundled
