@@ -14,10 +14,11 @@ import torch
 from torch import nn
 
 from .similarity import look_up, vectors
+from ..basics.arrays import pick_device
 from ..basics.errors import InputError
 from ..basics.features import Features
 from ..basics.settings import by_scale
-from ..learning.devices import pick_device, seeded
+from ..learning.devices import seeded
 from ..learning.loop import History, Schedule, fit
 
 # %% auto #0

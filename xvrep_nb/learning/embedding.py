@@ -6,52 +6,72 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import torch
 
-from ..basics.audio import Audio
+from ..basics.arrays import pick_device
+from ..basics.audio import Audio, load_audio
 from ..basics.errors import InputError, PathLike
-from ..basics.features import Features
-from .devices import pick_device
+from ..basics.features import HOP, Features, frame_times
 from .models import as_model
 from .networks import Network
-from ..signals.hcqt import BINS, cqt
+from ..signals.hcqt import cqt_reader
 
 if TYPE_CHECKING:
     from xvrep_nb.versions.corpus import Recording
 
 # %% auto #0
-__all__ = ['run_network', 'embed_with_instruments', 'embed_recording', 'embed', 'instruments']
+__all__ = ['network_outputs', 'run_network', 'embed_samples', 'embed_with_instruments', 'embed_recording', 'embed', 'instruments']
 
 # %% ../../nbs/3_learning/07_embedding.ipynb #72abfd15
 _CHUNK = 6_000  # frames that are described in one pass
 
-# %% ../../nbs/3_learning/07_embedding.ipynb #8f220027
+# %% ../../nbs/3_learning/07_embedding.ipynb #1d16ee45
+def network_outputs(
+    read: Callable[[int, int], Any],  # gives the CQT of one or more sounds from a first frame on; zeros outside them
+    frames: int,  # in each sound
+    model: Network,  # is run in evaluation mode
+    hop: int,  # frames from one output to the next
+) -> torch.Tensor:
+    "Each sound's embeddings, followed by the probabilities of any instruments: (sounds, size, outputs)."
+    if not isinstance(hop, int | np.integer) or hop < 1:
+        raise InputError(f"The hop is a whole number of frames of 23 ms, from 1 up. It is {hop}.")
+    context, centres, parts = model.architecture.context, np.arange(0, frames, hop), []
+    was_training, home, device = model.training, model.mean.device, pick_device()
+    model.eval().to(device)
+    with torch.no_grad(), torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
+        for chunk in np.array_split(centres, min(len(centres), 1 + frames // _CHUNK)):
+            x = torch.as_tensor(read(chunk[0] - context // 2, chunk[-1] - chunk[0] + context), device=device)
+            embeddings, logits = model.outputs(x.reshape(-1, *x.shape[-2:]).float(), int(hop))
+            parts.append(embeddings if logits is None else torch.cat([embeddings, logits.sigmoid()], 1))
+    model.train(was_training).to(home)
+    return torch.cat(parts, dim=2)
+
+# %% ../../nbs/3_learning/07_embedding.ipynb #bcd600b2
 def run_network(
-    read: Callable[[int, int], np.ndarray],  # gives the CQT from a first frame on, with zeros outside the recording
+    read: Callable[[int, int], Any],  # as for `network_outputs`, of one recording
     times: np.ndarray,  # of all frames
     model: Network,  # is run in evaluation mode
     hop: int,  # frames from one output to the next
 ) -> tuple[Features, Features | None]:
     "The embeddings of a recording, and its instruments if the model knows any."
-    if not isinstance(hop, int | np.integer) or hop < 1:
-        raise InputError(f"The hop is a whole number of frames of 23 ms, from 1 up. It is {hop}.")
-    context, centres, parts = model.architecture.context, np.arange(0, len(times), hop), []
-    was_training, home, device = model.training, model.mean.device, pick_device()
-    model.eval().to(device)
-    with torch.no_grad(), torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
-        for chunk in np.array_split(centres, min(len(centres), 1 + len(times) // _CHUNK)):
-            x = torch.from_numpy(read(chunk[0] - context // 2, chunk[-1] - chunk[0] + context))
-            embeddings, logits = model.outputs(x[None].to(device).float(), int(hop))
-            parts.append((embeddings if logits is None else torch.cat([embeddings, logits.sigmoid()], 1))[0].cpu())
-    model.train(was_training).to(home)
-    values, size = torch.cat(parts, dim=1).numpy(), embeddings.shape[1]
-    playing = Features(values[size:], times[centres], model.labels, title="Instruments") if model.labels else None
-    return Features(values[:size], times[centres], title="Embedding"), playing
+    values = network_outputs(read, len(times), model, hop)[0].numpy(force=True)
+    size, centres = len(values) - len(model.labels), times[::hop].copy()
+    playing = Features(values[size:], centres, model.labels, title="Instruments") if model.labels else None
+    return Features(values[:size], centres, title="Embedding"), playing
 
-# %% ../../nbs/3_learning/07_embedding.ipynb #7ec74552
+
+def embed_samples(
+    samples: np.ndarray,  # from `load_audio`; they are not copied
+    model: Network,  # any network
+    hop: int = 9,  # HCQT frames from one output to the next
+) -> tuple[Features, Features | None]:
+    "Both of a model's results for a recording that is in memory."
+    return run_network(cqt_reader(samples, device=pick_device()), frame_times(1 + len(samples) // HOP), model, hop)
+
+# %% ../../nbs/3_learning/07_embedding.ipynb #7b516586
 def embed_with_instruments(
     audio: Audio,  # a path, or an array with `sr`
     *,
@@ -60,14 +80,8 @@ def embed_with_instruments(
     hop: int = 9,  # HCQT frames from one output to the next
 ) -> tuple[Features, Features | None]:
     "Both of a model's results, for the work of one."
-    network, spectrum = as_model(model), cqt(audio, sr=sr)
-
-    def read(first: int, count: int) -> np.ndarray:
-        part, rows = spectrum.values[:, max(first, 0) : first + count], np.zeros((count, BINS), np.float32)
-        rows[max(-first, 0) :][: part.shape[1]] = part.T
-        return rows.T
-
-    return run_network(read, spectrum.times, network, hop)
+    network = as_model(model)
+    return embed_samples(load_audio(audio, sr=sr), network, hop)
 
 
 def embed_recording(

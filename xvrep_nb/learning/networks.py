@@ -7,22 +7,24 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, replace
+from functools import partial, reduce
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
 from ..basics.errors import InputError
+from .convolution import convolve
 from .devices import seeded
 from .inference import in_tiles, normalise
 from .loop import History
 from ..signals.hcqt import BINS, HARMONICS, stack_harmonics
 
 # %% auto #0
-__all__ = ['ARCHITECTURES', 'Layer', 'Architecture', 'time_steps', 'Network', 'new_model']
+__all__ = ['ARCHITECTURES', 'Layer', 'Architecture', 'time_steps', 'draft', 'Network', 'new_model']
 
 # %% ../../nbs/3_learning/03_networks.ipynb #2c3f93ea
 @dataclass(frozen=True)
@@ -94,6 +96,20 @@ def time_steps(
         total, spacing = total * stride, needed
     return steps, hop // spacing
 
+# %% ../../nbs/3_learning/03_networks.ipynb #0a0458e2
+def draft(
+    architecture: Architecture,  # any table
+    hop: int = 9,  # frames from one position of the early layers to the next, at most
+) -> Architecture:
+    "The table in which the first layer takes all early strides along time at once."
+    layers = architecture.layers
+    totals = np.cumprod([layer.stride[0] for layer in layers]).tolist()
+    stride = max((total for total in totals if hop % (architecture.average * total) == 0), default=totals[0])
+    first, *early = layers[: totals.index(stride) + 1]
+    flat = (replace(layer, kernel=(1, layer.kernel[1]), stride=(1, layer.stride[1])) for layer in early)
+    first = replace(first, stride=(stride, first.stride[1]))
+    return replace(architecture, layers=(first, *flat, *layers[1 + len(early) :]))
+
 # %% ../../nbs/3_learning/03_networks.ipynb #d41e8dcd
 _TILE = 16_000  # frames times channels of the first layer in one tile: 16 MB
 
@@ -114,6 +130,7 @@ class Network(nn.Module):
         self.architecture, self.labels, self.project = architecture, list(labels), project
         self.info: dict[str, Any] = {}  # how it was trained
         self.history = History()
+        self.drafting = False  # whether training uses the draft
         self.register_buffer("mean", torch.zeros(len(HARMONICS), 1, BINS))
         self.register_buffer("deviation", torch.ones(len(HARMONICS), 1, BINS))
         self.convolutions, self.norms, channels = nn.ModuleDict(), nn.ModuleDict(), len(HARMONICS)
@@ -126,28 +143,35 @@ class Network(nn.Module):
         self.output = nn.Linear(channels, 128) if project else nn.Identity()
         self.head = nn.Linear(channels, len(labels)) if labels else None
 
+    @property
+    def table(self) -> Architecture:
+        "The table that is in use."
+        return draft(self.architecture) if self.drafting and self.training else self.architecture
+
     def spectra(self, x: Tensor, stride: int) -> Tensor:
         "A CQT or HCQT, averaged, stacked and compressed, with time before frequency."
         average, compression = self.architecture.average, self.architecture.compression
         x = x.reshape(len(x), -1, *x.shape[-2:]).mT.unfold(2, average, stride)
-        x = x.sum(-1).mul_((compression or 1) / average)  # a new tensor, so the rest can work in place
+        x = reduce(torch.add, x.unbind(-1)) * ((compression or 1) / average)  # new, so the rest can work in place
         if x.shape[1] == 1:
-            x = stack_harmonics(x[:, 0].mT, x.new_zeros(len(x), len(HARMONICS), *x.shape[2:]).mT).mT
+            x = stack_harmonics(x[:, 0].contiguous().mT, x.new_zeros(len(x), len(HARMONICS), *x.shape[2:]).mT).mT
         return x.log1p_() if compression else x
 
     def apply_layer(self, index: int, step: int, gap: int, x: Tensor) -> Tensor:
         "One row of the table, with the given stride and dilation along time."
-        layer = self.architecture.layers[index]
+        layer = self.table.layers[index]
         if layer.kind == "pool":
             return functional.max_pool2d(x, layer.kernel, (step, layer.stride[1]), 0, (gap, 1))
         x = functional.dropout(x, self.architecture.dropout, self.training and layer.kind == "dense")
         own: Any = self.convolutions[str(index)]
-        x = functional.conv2d(x, own.weight, own.bias, (step, layer.stride[1]), (0, layer.padding), (gap, 1))
-        return normalise(functional.leaky_relu_(x, 0.2), self.norms[str(index)])
+        weight = own.weight if layer.kernel[0] == own.kernel_size[0] else own.weight.sum(2, keepdim=True)
+        x = convolve(x, weight, own.bias, (step, layer.stride[1]), layer.padding, gap)
+        return normalise(functional.leaky_relu(x, 0.2, inplace=not x.requires_grad), self.norms[str(index)])
 
     def hidden(self, x: Tensor, hop: int) -> Tensor:
         "The last hidden layer, shaped (excerpts, outputs, channels)."
-        table = self.architecture.layers
+        table, unused = self.table.layers, self.architecture.context - self.table.context
+        x = x.narrow(-1, unused // 2, x.shape[-1] - unused)
         (first, *steps), rest = time_steps([self.architecture.average, *(layer.stride[0] for layer in table)], hop)
         x = self.spectra(x, first[0]).sub_(self.mean).div_(self.deviation)
         x = x.to(

@@ -13,11 +13,11 @@ from dataclasses import asdict
 import numpy as np
 import torch
 
+from ..basics.arrays import pick_device
 from ..basics.cache import cache_folder, fingerprint
 from ..basics.errors import InputError, PathLike
 from .augmentation import NO_AUGMENTATION
-from .batches import Batching, read_segments
-from .devices import pick_device
+from .batches import Batching, centre_drawer, read_segments
 from .loop import History, Schedule, TrainingError, fit
 from .models import as_model
 from .networks import Network, new_model
@@ -31,7 +31,6 @@ from xvrep_nb.learning.objectives import (
 )
 from ..versions.corpus import Corpus, open_corpus
 from ..versions.parts import INSTRUMENTS
-from ..versions.spans import draw_times
 
 # %% ../../nbs/3_learning/06_training.ipynb #031abfa0
 def standardise(
@@ -42,8 +41,7 @@ def standardise(
 ) -> Network:
     "Measure the statistics of a network's input."
     rng, average = np.random.default_rng(seed), network.architecture.average
-    chosen = [corpus.recordings[index] for index in rng.integers(len(corpus.recordings), size=2_000)]
-    centres = [(recording, draw_times(recording.spans, rng, 1)[0]) for recording in chosen]
+    _, centres = centre_drawer(corpus.recordings)(rng, 2_000)
     x, _ = read_segments(centres, average, Batching(frames=1, augmentation=NO_AUGMENTATION), rng, network.mean.device)
     deviation, mean = torch.std_mean(network.spectra(x, average), dim=0)
     network.mean, network.deviation = (
@@ -116,7 +114,13 @@ def train(
     else:
         objective = triplet_objective(network, corpus, method, recipe)
     schedule = Schedule(recipe.steps, recipe.learning_rate, recipe.decay, recipe.optimiser, recipe.weight_decay, seed)
-    network.history = fit(network, objective, schedule, checkpoint=checkpoint if resume else None, stop=_collapsed)
+
+    def before(step: int) -> None:
+        network.drafting = step < round(recipe.draft * recipe.steps)
+
+    saved = checkpoint if resume else None
+    network.history = fit(network, objective, schedule, checkpoint=saved, before=before, stop=_collapsed)
+    network.drafting = False
     network.info = {"method": method, "seed": seed, "recipe": asdict(recipe), "corpus": repr(corpus)}
     if resume:
         checkpoint.unlink(missing_ok=True)

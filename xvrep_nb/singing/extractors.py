@@ -14,9 +14,10 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 from torch.nn import functional
 
+from ..basics.arrays import pick_device
 from ..basics.cache import cache_folder, fingerprint
 from ..basics.errors import InputError
-from ..learning.devices import fast_precision, pick_device, seeded
+from ..learning.devices import fast_precision, seeded
 from ..learning.loop import fit
 from .inputs import Inputs, input_shape
 from .networks import KERNELS, SingingNetwork

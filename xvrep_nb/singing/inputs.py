@@ -16,13 +16,13 @@ import pandas as pd
 import torch
 
 from .. import __version__
+from ..basics.arrays import pick_device
 from ..basics.audio import load_audio, peak_normalise
 from ..basics.cache import cache_folder, fingerprint
 from ..basics.errors import InputError, existing_file
 from ..basics.files import atomic
 from ..basics.imports import importing
 from ..basics.progress import progress
-from ..learning.devices import pick_device
 from ..signals.pitch import track_pitch, vibrato
 from ..signals.scattering import shared_scattering
 from ..signals.spectrograms import mel_bank, spectrograms, stft_magnitude

@@ -11,10 +11,10 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from ..analysis.boundaries import boundaries, save_boundaries
-from ..basics.audio import RATE, load_audio
+from ..basics.audio import load_audio
 from ..basics.errors import PathLike
 from ..basics.files import write_table
-from ..learning.embedding import embed_with_instruments
+from ..learning.embedding import embed_samples
 from ..learning.models import as_model
 from ..learning.networks import Network
 from .report import write_report
@@ -29,7 +29,7 @@ def analyze(
 ) -> Path:
     "Write the results for one recording, and return the path of its report."
     network, samples, folder = as_model(model), load_audio(recording), Path(folder).expanduser()
-    embeddings, playing = embed_with_instruments(samples, sr=RATE, model=network)
+    embeddings, playing = embed_samples(samples, network)
     found, name = (
         boundaries(embeddings, kernel=kernel),
         network.info.get("name") or network.info.get("method", "untrained"),

@@ -6,15 +6,17 @@
 __all__ = ['HearModel', 'load_model', 'get_timestamp_embeddings', 'get_scene_embeddings']
 
 # %% ../../nbs/7_tools/94_hear.ipynb #2ae4549d
-import numpy as np
 import torch
 from torch import Tensor, nn
 
-from ..basics.audio import RATE
+from ..basics.arrays import pick_device
+from ..basics.audio import RATE, load_audio
 from ..basics.errors import InputError
-from ..learning.embedding import embed
+from ..basics.features import HOP, frame_times
+from ..learning.embedding import embed, network_outputs
 from ..learning.models import as_model
 from ..learning.networks import Network
+from ..signals.hcqt import cqt_reader
 
 # %% ../../nbs/7_tools/94_hear.ipynb #7b01e494
 class HearModel(nn.Module):
@@ -35,6 +37,15 @@ def load_model(
     return HearModel(as_model(model_file_path or None)).eval()
 
 
+_FRAMES = 8_000  # of all sounds in one pass of the network
+
+
+def _together(sounds: Tensor, frames: int, network: Network) -> Tensor:
+    device = pick_device()
+    readers = [cqt_reader(load_audio(sound, sr=RATE), device=device) for sound in sounds]
+    return network_outputs(lambda *part: torch.stack([read(*part) for read in readers]), frames, network, 2)
+
+
 def get_timestamp_embeddings(
     audio: Tensor,  # (sounds, samples)
     model: HearModel,  # from `load_model`
@@ -42,9 +53,12 @@ def get_timestamp_embeddings(
     "Embeddings shaped (sounds, times, size), and their centres in milliseconds, shaped (sounds, times)."
     if audio.ndim != 2 or not len(audio):
         raise InputError(f"The audio must be shaped (sounds, samples). Its shape is {tuple(audio.shape)}.")
-    results = [embed(sound, sr=RATE, model=model.network, hop=2) for sound in audio]
-    values, times = np.stack([r.values.T for r in results]), np.stack([1000 * r.times for r in results])
-    return torch.tensor(values, device=audio.device), torch.tensor(times, dtype=torch.float32, device=audio.device)
+    times = torch.tensor(1000 * frame_times(1 + audio.shape[1] // HOP), dtype=torch.float32, device=audio.device)
+    groups = audio.cpu().split(max(1, _FRAMES // (len(times) + model.network.architecture.context)))
+    values = torch.cat([_together(group, len(times), model.network) for group in groups])
+    return values.mT[..., : model.timestamp_embedding_size].contiguous().to(audio.device), times[::2].repeat(
+        len(audio), 1
+    )
 
 # %% ../../nbs/7_tools/94_hear.ipynb #6d9afa9f
 def get_scene_embeddings(

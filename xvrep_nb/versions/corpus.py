@@ -22,7 +22,7 @@ from ..basics.errors import InputError, PathLike
 from ..basics.features import HOP, Features, frame_times
 from ..basics.files import visible
 from ..basics.progress import parallel_map
-from ..signals.hcqt import BINS, cqt
+from ..signals.hcqt import cqt
 from .annotation import annotate
 from .pairing import Pairings, check_notes
 from .scores import activity, read_score
@@ -74,12 +74,12 @@ class Recording:
         "How much of it may be used."
         return float(np.diff(self.spans).sum())
 
-    def read(self, first: int, count: int) -> np.ndarray:
-        "The CQT of `count` frames from frame `first` on, shaped (252, count), with zeros outside the spans."
-        index, excerpt = np.arange(first, first + count), np.zeros((count, BINS), np.float16)
-        usable = inside(self.spans, index * HOP / RATE)
-        excerpt[usable] = self.frames[index[usable]]
-        return excerpt.T
+    def read(self, first: int | np.ndarray, count: int) -> np.ndarray:
+        "The CQT of `count` frames from each frame `first` on, shaped (..., 252, count), with zeros outside the spans."
+        index = np.add.outer(first, np.arange(count))
+        excerpts = self.frames.take(index, axis=0, mode="clip")
+        excerpts[~inside(self.spans, index * HOP / RATE)] = 0
+        return excerpts.swapaxes(-1, -2)
 
 # %% ../../nbs/2_versions/04_corpus.ipynb #2b56b5fa
 @dataclass(frozen=True, eq=False, repr=False)
