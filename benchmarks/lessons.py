@@ -17,8 +17,10 @@ import time
 from pathlib import Path
 
 import pandas as pd
+import torch
 
 from xvrep_nb.basics.files import write_table
+from xvrep_nb.learning.devices import has_bfloat16
 from xvrep_nb.tools.lessons import course_folder, lesson_names
 
 RESULTS = Path(__file__).parents[1] / "results" / "lessons"
@@ -29,7 +31,7 @@ It comes from
 
     python benchmarks/lessons.py
 
-on {cores} cores of this processor: {processor}.
+on {cores} cores of this processor: {processor}, {bfloat16} bfloat16.
 """
 
 
@@ -55,7 +57,8 @@ def record(name: str, seconds: float) -> None:
     rows = [(lesson, times[lesson]) for lesson in lesson_names() if lesson in times]
     write_table(pd.DataFrame(rows, columns=["notebook", "seconds"]), table)
     model = re.search(r"model name\s*: (.*)", cpuinfo.read_text() if cpuinfo.exists() else "")
-    note = NOTE.format(cores=os.cpu_count(), processor=model[1] if model else platform.machine())
+    bfloat16 = "with" if has_bfloat16(torch.device("cpu")) else "without"
+    note = NOTE.format(cores=os.cpu_count(), processor=model[1] if model else platform.machine(), bfloat16=bfloat16)
     (RESULTS / "README.md").write_text(note, encoding="utf-8")
 
 

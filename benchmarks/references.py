@@ -1,5 +1,7 @@
 """Functions beside their references, with a check that they agree."""
 
+import copy
+import itertools
 import tempfile
 from collections.abc import Iterator
 from functools import partial
@@ -11,6 +13,7 @@ import music21
 import numpy as np
 import torch
 from common import SIZES, audio, concert, table, timed, write_wav
+from paper_network import LAYOUTS, PlainNetwork
 from singing_network import training_step
 from synctoolbox_pipeline import align_with_synctoolbox
 
@@ -68,19 +71,21 @@ def alignment() -> Iterator[Row]:
 
 
 def embedding() -> Iterator[Row]:
-    """Every frame through the paper's network in float32, against one patch for each frame. The reference's
-    time is scaled up from 16 patches, in the faster of batches of 1 and 8. Only ours includes the HCQT."""
+    """Every frame through the paper's network in float32, against one patch for each frame through plain torch layers.
+    The reference's time is scaled up from 16 patches, in batches of 1 or 8 and in either memory layout, whichever is
+    fastest. Only ours includes the HCQT."""
     model = xv.new_model("paper").requires_grad_(False)
+    plains = [PlainNetwork(copy.deepcopy(model), layout).eval() for layout in LAYOUTS]
     for size, seconds in SIZES.items():
         x = audio(seconds)
         ours, found = timed(partial(xv.embed, x, sr=RATE, model=model, hop=1))
         start = torch.from_numpy(xv.cqt(x, sr=RATE).values[:, :216].copy())
         patches = stack_harmonics(start, torch.zeros(5, *start.shape)).unfold(2, 201, 1).permute(2, 0, 1, 3)
         runs = [
-            timed(lambda parts=parts: torch.cat([model(part) for part in parts]))
-            for parts in map(patches.split, (1, 8))
+            timed(lambda plain=plain, parts=parts: torch.cat([plain(part) for part in parts]))
+            for plain, parts in itertools.product(plains, map(patches.split, (1, 8)))
         ]
-        error = np.abs(runs[0][1][..., 0].numpy().T - found.values[:, 100:116]).max()
+        error = np.abs(runs[0][1].numpy().T - found.values[:, 100:116]).max()
         assert error < 1e-4
         yield size, ours, min(run[0] for run in runs) / 16 * len(found.times), f"within {error:.0e}"
 

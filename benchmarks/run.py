@@ -2,8 +2,8 @@
 
 python benchmarks/run.py [SECTION...]
 
-The sections are functions, training, tools and scale. Those that are not named keep their text. It takes about 40
-minutes on two cores, and needs Linux and 15 GB of disk. It measures wall times, so use an idle computer.
+The sections are functions, training, tools and scale. Those that are not named keep their text. It takes about an
+hour on two cores, and needs Linux and 15 GB of disk. It measures wall times, so use an idle computer.
 """
 
 import os
@@ -26,10 +26,11 @@ title: Performance
 `make bench` writes this page. It ran on {cores} cores of an {processor} {bfloat16} bfloat16, on rendered audio. The
 [teacher's page](teaching.ipynb) has the time of each lesson.
 
-**Only x86 processors have run the package.** On a CUDA GPU, which is chosen if there is one, the harmonic stacking, the
-singing representations, augmentation, training and inference move there. Decoding, the CQT and alignment stay on the
-processor, and a corpus does them once. So does the drawing of a batch, which reads each segment in a Python loop.
-Tests check the placement of tensors on torch's `meta` device, and nothing more.
+**Only x86 processors have run the package.** On a CUDA GPU, which is chosen if there is one, the CQT, the harmonic
+stacking, the singing representations, augmentation, training and inference [move there](0_basics/88_arrays.ipynb).
+Decoding, the tuning estimate, MFCC, chroma, pitch tracking and the alignment's search stay on the processor. A batch takes one read from each
+recording in it, whatever the number of segments. Without a GPU, the tests run that code on the processor's tensors and
+check their placement on torch's `meta` device. `tests/test_devices.py` also has tests that need a GPU, and they have not run.
 """
 
 

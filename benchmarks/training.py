@@ -1,25 +1,28 @@
-"""A race between two ways to train the paper's network."""
+"""A race between ways to train the paper's network."""
 
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import torch
-from common import table
+from common import table, timed
+from paper_network import LAYOUTS, PlainNetwork
 
 import xvrep_nb as xv
 from xvrep_nb.learning.batches import Batching, read_segments
 from xvrep_nb.learning.embedding import embed_recording
 from xvrep_nb.learning.loop import History, Schedule, fit
 from xvrep_nb.learning.networks import Network
-from xvrep_nb.learning.objectives import PAPER_RECIPE, Objective, triplet_objective
+from xvrep_nb.learning.objectives import PAPER_RECIPE, Objective, default_recipe, triplet_objective
 from xvrep_nb.learning.training import standardise
 from xvrep_nb.learning.triplets import sample_triplets
 from xvrep_nb.versions.corpus import Corpus
 from xvrep_nb.versions.examples import builtin_scores, render_corpus
 
-STEPS = 100  # of the reference
+STEPS, EVERY = 200, 20  # of the reference, and between its tests
+SEEDS = range(3)
 SEGMENTS = replace(PAPER_RECIPE, batching=Batching(1, 4, 16, stack_first=True))
 Curve = list[tuple[int, float, float]]  # the step, the seconds of training so far, and the held-out accuracy
 
@@ -49,9 +52,19 @@ def judge(corpus: Corpus) -> Callable[[Network], float]:
     return accuracy
 
 
+def fastest_layout() -> torch.memory_format:
+    """The one in which plain layers train faster on this processor."""
+
+    def seconds(layout: torch.memory_format) -> float:
+        plain = PlainNetwork(xv.new_model("paper"), layout).train()
+        return timed(lambda: plain(torch.rand(24, 5, 252, 201)).sum().backward(), budget=10)[0]
+
+    return min(LAYOUTS, key=seconds)
+
+
 def by_patches(network: Network, corpus: Corpus) -> Objective:
-    """The paper's way: eight triplets in a batch, each of three patches, in float32."""
-    recordings = {(r.work, r.version): r for r in corpus.recordings}
+    """The paper's way: eight triplets in a batch, each of three patches, through plain layers in float32."""
+    recordings, plain = {(r.work, r.version): r for r in corpus.recordings}, PlainNetwork(network, fastest_layout())
     triplets = sample_triplets(corpus, 8 * STEPS).itertuples()
 
     def measure(rng: np.random.Generator) -> dict[str, torch.Tensor]:
@@ -61,54 +74,73 @@ def by_patches(network: Network, corpus: Corpus) -> Objective:
             for version, seconds in ((row.v1, row.a1), (row.v2, row.p), (row.v2, row.n))
         ]
         x, _ = read_segments(centres, 201, Batching(frames=1, stack_first=True), rng, network.mean.device)
-        a, p, n = network(x).reshape(8, 3, -1).unbind(1)
+        a, p, n = plain(x).reshape(8, 3, -1).unbind(1)
         return {"loss": ((a - p).square().sum(1) - (a - n).square().sum(1) + PAPER_RECIPE.margin).relu().mean()}
 
     return measure
 
 
 def by_segments(network: Network, corpus: Corpus) -> Objective:
-    """Our way: all triplets in aligned segments."""
-    return triplet_objective(network, corpus, "cv", SEGMENTS)
+    """All triplets in aligned segments, and otherwise the paper's way."""
+    return triplet_objective(network.to(memory_format=torch.channels_last), corpus, "cv", SEGMENTS)
 
 
-def run(
-    way: Callable[[Network, Corpus], Objective], corpus: Corpus, accuracy: Callable, steps: int, goal: float = 2.0
-) -> Curve:
-    """Train until the accuracy reaches the goal. The clock stops while it is measured."""
-    network = standardise(xv.new_model("paper"), corpus).to(memory_format=torch.channels_last)
-    measure, curve, start = way(network, corpus), [(0, 0.0, accuracy(network))], time.process_time()
+def run(way: Callable[[Network, Corpus], Objective], corpus: Corpus, accuracy: Callable, goal: float = 2.0) -> Curve:
+    """Train at a constant rate until the accuracy reaches the goal. The clock stops while it is measured."""
+    network = standardise(xv.new_model("paper"), corpus)
+    measure, curve, start = way(network, corpus), [(0, 0.0, accuracy(network))], time.perf_counter()
 
     def reached(history: History) -> bool:
         nonlocal start
-        if not len(history) % 10:
-            curve.append((len(history), curve[-1][1] + time.process_time() - start, accuracy(network)))
-            start = time.process_time()
+        if not len(history) % EVERY:
+            curve.append((len(history), curve[-1][1] + time.perf_counter() - start, accuracy(network)))
+            print(way.__name__, *curve[-1], flush=True)
+            start = time.perf_counter()
         return curve[-1][2] >= goal
 
-    fit(network, measure, Schedule(steps, PAPER_RECIPE.learning_rate, decay=False), stop=reached)
+    fit(network, measure, Schedule(STEPS, PAPER_RECIPE.learning_rate, decay=False), stop=reached)
     return curve
+
+
+def by_default(corpus: Corpus, accuracy: Callable, goal: float) -> Iterator[tuple[int, float, list[float]]]:
+    """The steps, mean seconds and accuracies of ever longer whole runs, until their mean reaches the goal."""
+    for steps in (50, 100, 200, 400, 800):
+        train = partial(xv.train, corpus, recipe=default_recipe(network="paper", steps=steps))
+        seconds, networks = zip(*(timed(partial(train, seed=seed)) for seed in SEEDS), strict=True)
+        yield steps, float(np.mean(seconds)), (found := [accuracy(network) for network in networks])
+        if np.mean(found) >= goal:
+            return
 
 
 def section() -> Iterator[str]:
     """The time to the best accuracy that the reference reaches."""
     training, held_out = corpora()
     accuracy = judge(held_out)
-    theirs = run(by_patches, training, accuracy, STEPS)
-    best = max(theirs, key=lambda point: point[2])
-    assert best[2] > theirs[0][2] + 0.03, f"The reference has learned too little for a race: {theirs}"
-    ours = run(by_segments, training, accuracy, 2 * STEPS, best[2])[-1]
-    assert ours[2] >= best[2]
+    theirs = run(by_patches, training, accuracy)
+    _, limit, goal = best = max(theirs, key=lambda point: point[2])
+    assert goal > theirs[0][2] + 0.03, f"The reference has learned too little for a race: {theirs}"
+    segments = max(run(by_segments, training, accuracy, goal), key=lambda point: point[2])
+
+    def row(name: str, steps: int, seconds: float, found: float | list[float]) -> tuple[object, ...]:
+        spread = f" ({np.min(found):.1%} to {np.max(found):.1%})" if np.ndim(found) else ""
+        sooner = f"{limit / seconds:.1f}×" if np.mean(found) >= goal else "not there"
+        return name, steps, seconds, f"{np.mean(found):.1%}{spread}", sooner
+
     yield (
-        f"The paper's network and learning rate, from the same weights, with one seed. The reference takes {STEPS} "
-        "steps of eight triplets in float32, with three patches for each. Ours takes all triplets in four pairs of "
-        "segments, an eighth of a batch at `paper` scale, in the fastest precision, and stops at the reference's "
-        "best accuracy. That is measured after every tenth step, on 2,000 triplets of other works and orchestras; "
-        f"untrained, it is {theirs[0][2]:.1%}. The times are processor times. This is only the start of the paper's "
-        "400,000 steps."
+        "How soon does the paper's network reach the best accuracy of the reference? The accuracy is that on 2,000 "
+        f"triplets of other works and orchestras; untrained, it is {theirs[0][2]:.1%}. This is only the start of the "
+        "paper's 400,000 steps, and a ratio at their end has not been measured.\n"
     )
-    yield ""
-    rows = [(name, *point, best[1] / point[1]) for name, point in (("Patches", best), ("Segments", ours))]
-    yield from table(
-        {"Way": "", "Steps": "{}", "Time (s)": "{:.0f}", "Accuracy": "{:.1%}", "Sooner by": "{:.1f}×"}, rows
+    rows = [row("Patches", *best), row("Segments", *segments)]
+    rows += [row("Segments and drafts", *point) for point in by_default(training, accuracy, goal)]
+    yield from table({"Way": "", "Steps": "{}", "Time (s)": "{:.0f}", "Accuracy": "{}", "Sooner by": "{}"}, rows)
+    yield (
+        f"\n- **Patches.** The reference: {STEPS} steps of eight triplets at the paper's constant rate, with three "
+        "patches for each, through plain float32 torch layers in the faster memory layout. It runs once, is tested "
+        f"after every {EVERY} steps, and the row is its best test.\n"
+        "- **Segments.** The same with all triplets in four pairs of aligned segments, through our layers. This is how "
+        "the `paper` scale trains, there with batches eight times as large.\n"
+        "- **Segments and drafts.** The [default recipe](3_learning/94_objectives.ipynb) for this network at "
+        "`classroom` scale, as in `xvrep train --network paper`. Its rate rises and falls, so each row is a whole "
+        f"call of `xv.train`, tested once at its end. The rows give the mean and the range of {len(SEEDS)} seeds."
     )

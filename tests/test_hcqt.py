@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import xvrep_nb as xv
-from xvrep_nb.basics.features import unit_length
+from xvrep_nb.basics.features import frames, unit_length
 from xvrep_nb.signals import hcqt as module
 from xvrep_nb.signals.hcqt import HARMONICS, bin_frequencies, estimate_tuning
 
@@ -57,6 +57,14 @@ def test_a_late_click_is_on_time():
     x = np.zeros(600 * SR, np.float32)
     x[25_000 * 512] = 1
     assert set(xv.cqt(x, sr=SR).values.argmax(axis=1)) == {25_000}
+
+
+@pytest.mark.parametrize("tuning", [-1, 0.3, 1])
+def test_an_abrupt_excerpt_equals_the_definition_up_to_its_edges(tuning):
+    x, frequencies = noise(SR), module.bin_frequencies(tuning)
+    bank = module.filter_bank(frequencies, SR) * np.sqrt(module.Q * SR / frequencies)[:, None]
+    expected = np.abs(bank @ frames(x / np.abs(x).max(), bank.shape[1]).T)
+    np.testing.assert_allclose(xv.cqt(x, sr=SR, tuning=tuning).values, expected, atol=1e-3 * expected.max())
 
 
 @given(chunk=st.integers(1, 60), gain=st.floats(1e-4, 100))

@@ -8,7 +8,7 @@ from torch.fx.experimental import _config
 
 import xvrep_nb as xv
 from xvrep_nb.learning.augmentation import NO_AUGMENTATION
-from xvrep_nb.learning.batches import Batching, triplet_batch
+from xvrep_nb.learning.batches import Batching, centre_drawer, triplet_batch
 from xvrep_nb.learning.loop import Schedule, fit
 from xvrep_nb.learning.objectives import (
     Recipe,
@@ -21,6 +21,7 @@ from xvrep_nb.learning.objectives import (
 from xvrep_nb.learning.triplets import Distances, list_pairs
 from xvrep_nb.versions.examples import example_score, render_corpus
 from xvrep_nb.versions.parts import INSTRUMENTS
+from xvrep_nb.versions.spans import inside
 
 
 @pytest.fixture(scope="module")
@@ -104,3 +105,12 @@ def test_a_step_keeps_every_tensor_on_the_networks_device(clocks, monkeypatch, r
     ):
         objective(np.random.default_rng(0))["loss"].backward()
     assert all(weight.grad.is_meta for weight in network.parameters())
+
+
+def test_centres_come_evenly_from_the_recordings_and_from_their_spans(clocks):
+    spans = [[[0, 1], [10, 13]], [[20, 20]], [[2, 28]]]
+    recordings = [replace(r, spans=np.array(own, float)) for r, own in zip(clocks.recordings, spans, strict=False)]
+    chosen, centres = centre_drawer(recordings)(np.random.default_rng(0), 9_000)
+    assert [recordings[number] for number in chosen] == [r for r, times in centres for _ in times]
+    assert all(inside(r.spans, times).all() and abs(len(times) - 3_000) < 200 for r, times in centres)
+    assert np.mean(centres[0][1] > 5) == pytest.approx(0.75, abs=0.03)

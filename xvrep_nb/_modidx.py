@@ -203,6 +203,8 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                                                                  'xvrep_nb/basics/files.py'),
                                        'xvrep_nb.basics.files.readable': ('0_basics/files.html#readable', 'xvrep_nb/basics/files.py'),
                                        'xvrep_nb.basics.files.visible': ('0_basics/files.html#visible', 'xvrep_nb/basics/files.py'),
+                                       'xvrep_nb.basics.files.write_numbers': ( '0_basics/files.html#write_numbers',
+                                                                                'xvrep_nb/basics/files.py'),
                                        'xvrep_nb.basics.files.write_table': ( '0_basics/files.html#write_table',
                                                                               'xvrep_nb/basics/files.py')},
             'xvrep_nb.basics.imports': { 'xvrep_nb.basics.imports.importing': ( '0_basics/imports.html#importing',

@@ -5,11 +5,12 @@
 # %% ../../nbs/0_basics/92_files.ipynb #139327d4
 from __future__ import annotations
 
+import csv
 import os
 import shutil
 import tempfile
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -17,10 +18,11 @@ from typing import TYPE_CHECKING, Any
 from .errors import InputError, PathLike
 
 if TYPE_CHECKING:
+    import numpy as np
     import pandas as pd
 
 # %% auto #0
-__all__ = ['atomic', 'visible', 'check_writable', 'check_format', 'readable', 'write_table']
+__all__ = ['atomic', 'visible', 'check_writable', 'check_format', 'readable', 'write_table', 'write_numbers']
 
 # %% ../../nbs/0_basics/92_files.ipynb #7e9d876d
 @contextmanager
@@ -93,3 +95,16 @@ def write_table(
     with atomic(path) as draft:
         text = table.map(_as_text).rename(columns=_as_text)
         text.to_csv(draft, index=False, float_format="%.8g", errors="surrogateescape", lineterminator="\n")
+
+# %% ../../nbs/0_basics/92_files.ipynb #cf7c84b6
+def write_numbers(
+    rows: np.ndarray,  # (rows, columns)
+    names: Sequence[str],  # of the columns
+    path: PathLike,  # a CSV file
+) -> None:
+    "Write a table that holds only numbers, without waiting for pandas to load."
+    import numpy as np  # The command line imports this module even for `--help`.
+
+    with atomic(path) as draft, draft.open("w", encoding="utf-8", errors="surrogateescape", newline="") as file:
+        csv.writer(file, lineterminator="\n").writerow(map(_as_text, names))
+        np.savetxt(file, rows, "%.8g", ",")

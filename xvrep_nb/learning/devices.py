@@ -51,5 +51,7 @@ def seeded(
 ) -> Iterator[None]:
     "A context with repeatable random numbers, which leaves the caller's own as they were."
     with torch.random.fork_rng(devices=range(torch.cuda.device_count())):
-        torch.manual_seed(seed)
+        # `torch.manual_seed` would also seed the devices that are missing, which takes half of a probe's step.
+        for generator in (torch.default_generator, *torch.cuda.default_generators):
+            generator.manual_seed(seed)
         yield

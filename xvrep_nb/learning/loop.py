@@ -78,9 +78,11 @@ class TrainingError(InputError):
     "Training went wrong in a way that more steps cannot mend."
 
 
-def _average(tensors: list[torch.Tensor]) -> None:
-    "Replace each tensor by its mean over all processes."
-    if distributed.is_initialized() and tensors:
+def _average(values: torch.Tensor, network: nn.Module) -> None:
+    "Replace the values, the slopes and the running statistics by their means over all processes."
+    if distributed.is_initialized():
+        tensors = [values, *(weight.grad for weight in network.parameters() if weight.grad is not None)]
+        tensors += [buffer for name, buffer in network.named_buffers() if "running_" in name]
         flat = torch.cat([tensor.reshape(-1) for tensor in tensors])
         distributed.all_reduce(flat)
         for tensor, total in zip(tensors, flat.split([tensor.numel() for tensor in tensors]), strict=True):
@@ -117,8 +119,7 @@ def fit(
         network.zero_grad()
         measured["loss"].backward()
         values = torch.stack([value.detach().float() for value in measured.values()])
-        _average([values, *(weight.grad for weight in network.parameters() if weight.grad is not None)])
-        _average([buffer for name, buffer in network.named_buffers() if "running_" in name])
+        _average(values, network)
         for name, value in zip(measured, values.tolist(), strict=True):
             history.curves.setdefault(name, []).append(value)
         if not math.isfinite(history.curves["loss"][-1]):

@@ -10,10 +10,12 @@ import itertools
 from collections.abc import Sequence
 from pathlib import Path
 
+import numpy as np
+
 from ..analysis.boundaries import boundaries, save_boundaries
 from ..basics.audio import load_audio
 from ..basics.errors import PathLike
-from ..basics.files import write_table
+from ..basics.files import write_numbers
 from ..learning.embedding import embed_samples
 from ..learning.models import as_model
 from ..learning.networks import Network
@@ -43,11 +45,8 @@ def analyze(
     if playing is None:
         (folder / "instruments.csv").unlink(missing_ok=True)  # It would be another model's.
     else:
-        import pandas as pd
-
-        table = pd.DataFrame(playing.values.T.round(3), columns=playing.labels)
-        table.insert(0, "time", playing.times.round(3))
-        write_table(table, folder / "instruments.csv")
+        rows = np.vstack([playing.times, playing.values]).T.round(3)
+        write_numbers(rows, ["time", *network.labels], folder / "instruments.csv")
     return report
 
 # %% ../../nbs/7_tools/91_analysis.ipynb #809ec7c4

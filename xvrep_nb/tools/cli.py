@@ -7,7 +7,9 @@ __all__ = ['build_parser', 'main']
 
 # %% ../../nbs/7_tools/90_cli.ipynb #458bc1f3
 import argparse
+import atexit
 import codecs
+import gc
 import io
 import math
 import os
@@ -224,6 +226,9 @@ def main(
     argv: Sequence[str] | None = None,  # the arguments; by default those of the process
 ) -> int:
     "Run a command, and return its exit code."
+    if argv is None:  # Searching all of torch's objects for garbage, on import and at exit, takes half a second.
+        gc.set_threshold(100_000)
+        atexit.register(gc.freeze)
     codecs.register_error("xvrep", _show_name)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):

@@ -8,7 +8,6 @@ from __future__ import annotations
 import csv
 import re
 from difflib import SequenceMatcher
-from itertools import pairwise
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -123,8 +122,8 @@ def _joined(measures: list[np.ndarray], rows: np.ndarray, times: np.ndarray) -> 
     reach = max(1, np.median(steps)) + 1e-3
     joined = steps <= reach
     for numbers, matched in zip(measures, rows, strict=True):
-        between = [numbers[start:stop] for start, stop in pairwise(matched)]
-        joined &= [(np.diff(run) > 0).all() and run[-1] - run[0] < reach - 2e-3 for run in between]
+        first, last, returns = matched[:-1], matched[1:] - 1, np.cumsum(np.diff(numbers, prepend=-np.inf) <= 0)
+        joined &= (returns[first] == returns[last]) & (numbers[last] - numbers[first] < reach - 2e-3)
     in_a, in_b = np.diff(times)
     in_a = in_a * np.median(in_b / in_a)
     return joined & ((np.maximum(in_a, in_b) < 3 * np.minimum(in_a, in_b)) | (np.abs(in_a - in_b) < 2))

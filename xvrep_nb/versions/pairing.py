@@ -34,7 +34,8 @@ def _centred(classes: np.ndarray) -> np.ndarray:
 
 
 def _in_best_key(x: np.ndarray, y: np.ndarray) -> float:
-    return max(float((x * np.roll(y, shift, axis=0)).sum()) for shift in range(PER_OCTAVE)) / x.shape[1]
+    rows = np.arange(PER_OCTAVE)
+    return float((x @ y.T)[rows, rows - rows[:, None]].sum(axis=1).max()) / x.shape[1]
 
 
 def _least(seconds: float) -> float:

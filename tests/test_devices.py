@@ -1,0 +1,100 @@
+"""What runs on a GPU, as far as it can be checked without one, and on the GPU itself if there is one."""
+
+import cProfile
+import multiprocessing
+import pstats
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+import torch
+
+import xvrep_nb as xv
+from xvrep_nb.basics.arrays import gpu_at_hand, to_numpy
+from xvrep_nb.learning.batches import Batching
+from xvrep_nb.learning.objectives import Recipe, default_recipe, supervised_objective, triplet_objective
+from xvrep_nb.signals.hcqt import cqt_reader
+from xvrep_nb.tools import hear
+from xvrep_nb.versions.examples import example_score, render_corpus
+from xvrep_nb.versions.parts import INSTRUMENTS
+
+SR = 22_050
+needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="There is no GPU.")
+
+
+@pytest.fixture(scope="module")
+def samples():
+    return xv.load_audio(xv.example())[SR : 4 * SR]
+
+
+@pytest.fixture(scope="module")
+def corpus():
+    return xv.open_corpus(render_corpus({"chorale": example_score()}, ["symphony", "chamber"]))
+
+
+@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=needs_gpu)])
+@pytest.mark.parametrize(("first", "count"), [(0, 130), (-20, 200), (77, 1), (-300, 10), (131, 5), (400, 5)])
+def test_any_stretch_of_the_cqt_is_the_same_in_torch(samples, device, first, count):
+    whole = np.pad(xv.cqt(samples, sr=SR).values, ((0, 0), (500, 500)))
+    part = cqt_reader(samples, device=torch.device(device))(first, count)
+    assert part.device.type == device
+    np.testing.assert_allclose(to_numpy(part), whole[:, 500 + first :][:, :count], atol=1e-3)
+
+
+def test_the_cqt_keeps_every_tensor_on_its_device(samples):
+    assert cqt_reader(samples, device=torch.device("meta"))(-5, 50).is_meta
+
+
+def test_features_take_a_gpu_unless_it_is_forbidden_or_cannot_work(monkeypatch):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setenv("XVREP_DEVICE", "auto")
+    monkeypatch.setenv("LOCAL_RANK", "1")
+    assert gpu_at_hand() == torch.device("cuda", 1)
+    with monkeypatch.context() as worker:
+        worker.setattr(multiprocessing, "parent_process", multiprocessing.current_process)
+        assert gpu_at_hand() is None
+    monkeypatch.setenv("XVREP_DEVICE", "cpu")
+    assert gpu_at_hand() is None
+
+
+def test_the_cqt_alone_does_not_wait_for_torch():
+    code = "import sys, xvrep_nb as xv; xv.hcqt([0.0, 1.0], sr=22050); print('torch' in sys.modules)"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "False"
+
+
+@pytest.mark.parametrize("method", ["cv", "sup"])
+def test_a_larger_batch_takes_no_more_python(corpus, method):
+    def calls(segments, frames):
+        network, recipe = xv.new_model(labels=INSTRUMENTS).train(), Recipe(batching=Batching(2, segments, frames))
+        measure = (
+            supervised_objective(network, corpus, recipe)
+            if method == "sup"
+            else triplet_objective(network, corpus, method, recipe)
+        )
+        measure(np.random.default_rng(0))
+        with cProfile.Profile() as profile:
+            measure(np.random.default_rng(0))
+        return pstats.Stats(profile).total_calls
+
+    assert calls(32, 8) == calls(4, 2)
+
+
+def test_hear_gives_each_sound_what_it_gets_alone(samples, monkeypatch):
+    monkeypatch.setattr(hear, "_FRAMES", 300)
+    sounds = torch.from_numpy(samples.reshape(3, -1) * np.float32([[1], [0.01], [0]]))
+    for sound, values, times in zip(sounds, *hear.get_timestamp_embeddings(sounds, hear.load_model()), strict=True):
+        alone = xv.embed(sound, sr=SR, hop=2)
+        np.testing.assert_allclose(values.T, alone.values, atol=1e-5)
+        np.testing.assert_allclose(times, 1000 * alone.times, atol=1e-3)
+
+
+@needs_gpu
+@pytest.mark.parametrize("method", ["cv", "sup"])
+def test_a_network_that_a_gpu_trained_embeds_alike_on_the_processor(corpus, samples, monkeypatch, method):
+    monkeypatch.setenv("XVREP_DEVICE", "cuda")
+    model = xv.train(corpus, method=method, recipe=default_recipe(steps=60))
+    assert model.mean.is_cuda and model.history.recent(steps=10) < model.history.curves["loss"][0]
+    there = xv.embed(samples, sr=SR, model=model)
+    monkeypatch.setenv("XVREP_DEVICE", "cpu")
+    np.testing.assert_allclose(there.values, xv.embed(samples, sr=SR, model=model).values, atol=1e-4)

@@ -1,0 +1,95 @@
+"""Wide convolutions and drafts, beside the plain computations that they stand for."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from torch.nn import functional
+
+import xvrep_nb as xv
+from xvrep_nb.learning import loop, training
+from xvrep_nb.learning.batches import Batching
+from xvrep_nb.learning.convolution import convolve
+from xvrep_nb.learning.networks import ARCHITECTURES, Architecture, Layer, draft
+from xvrep_nb.learning.objectives import adapting_recipe, default_recipe
+from xvrep_nb.versions.examples import example_score, render_corpus
+
+SMALL = Architecture((Layer("conv", 4, (5, 3)), Layer("pool", 0, (9, 250), (9, 1)), Layer("conv", 8, (2, 1))))
+
+
+@given(
+    kernel=st.tuples(st.integers(1, 15), st.integers(9, 61)),
+    bins=st.integers(80, 252),
+    step=st.integers(1, 9),
+    padding=st.integers(0, 9),
+    gap=st.integers(1, 2),
+)
+def test_a_wide_convolution_has_torchs_values_and_slopes(kernel, bins, step, padding, gap):
+    generator = torch.Generator().manual_seed(0)
+    inputs = [
+        torch.randn(size, generator=generator).double().requires_grad_() for size in ((2, 3, 31, bins), (2, 3, *kernel))
+    ]
+    ours = convolve(*inputs, None, (step, 1), padding, gap)
+    theirs = functional.conv2d(*inputs, None, (step, 1), (0, padding), (gap, 1))
+    torch.testing.assert_close(ours, theirs)
+    torch.testing.assert_close(*(torch.autograd.grad(y.sin().sum(), inputs) for y in (ours, theirs)))
+
+
+def both_ways(architecture, x):
+    """The outputs of a network and of its draft, with the same fixed statistics."""
+    network = xv.new_model(replace(architecture, dropout=0)).train().requires_grad_(False)
+    network.norms.eval()
+    exact, network.drafting = network.hidden(x, 9), True
+    return exact, network.hidden(x, 9)
+
+
+@pytest.mark.parametrize("architecture", [*ARCHITECTURES.values(), SMALL])
+def test_the_draft_is_exact_for_a_steady_sound_only(architecture):
+    x = 50 * torch.rand(1, 252, architecture.context + 18, generator=torch.Generator().manual_seed(0))
+    exact, drafted = both_ways(architecture, x[..., :1].expand_as(x))
+    assert exact.shape[1] == 3
+    torch.testing.assert_close(exact, drafted)
+    assert not torch.allclose(*both_ways(architecture, x), atol=1e-4)
+
+
+def test_the_draft_looks_at_the_middle_of_an_excerpt():
+    network, x = xv.new_model("paper").train(), torch.rand(2, 252, 201, requires_grad=True)
+    network.drafting = True
+    seen = torch.autograd.grad(network(x).sum(), x)[0].abs().sum((0, 1)).nonzero()
+    assert seen.min() == 200 - seen.max() == (201 - draft(network.architecture).context) // 2
+
+
+def test_drafts_come_first_even_in_a_resumed_run_and_never_outlast_it(monkeypatch):
+    folder, drafted = render_corpus({"chorale": example_score()}, ["symphony", "chamber"]), []
+    recipe, objective = default_recipe(network=SMALL, steps=6, draft=0.5), training.triplet_objective
+
+    def watched(network, *rest):
+        measure = objective(network, *rest)
+        return lambda rng: drafted.append(network.table != SMALL) or measure(rng)
+
+    monkeypatch.setattr(training, "triplet_objective", watched)
+    monkeypatch.setitem(loop.fit.__kwdefaults__, "every", 0)
+    with monkeypatch.context() as broken, pytest.raises(ZeroDivisionError):
+        broken.setattr(training, "_collapsed", lambda history: len(history) == 5 and 1 / 0)
+        xv.train(folder, recipe=recipe)
+    xv.train(folder, recipe=recipe)
+    assert drafted == [True] * 3 + [False] * 4
+    assert xv.train(folder, recipe=replace(recipe, draft=1)).train().table == SMALL
+
+
+def test_only_the_paper_network_in_a_classroom_is_drafted(monkeypatch):
+    monkeypatch.setenv("XVREP_SCALE", "classroom")
+    assert default_recipe(network="paper").draft > 0 == default_recipe().draft
+    assert adapting_recipe(xv.new_model("paper"), "cv").draft > 0 == adapting_recipe(xv.load_model("cv"), "cv").draft
+    assert default_recipe(network="paper", batching=Batching()).batching == Batching()
+    monkeypatch.setenv("XVREP_SCALE", "paper")
+    assert default_recipe(network="paper").draft == 0
+
+
+@pytest.mark.parametrize("share", [-0.1, 90, np.nan])
+def test_a_draft_is_a_share(share):
+    with pytest.raises(xv.InputError, match="share of the steps"):
+        default_recipe(draft=share)
