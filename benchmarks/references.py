@@ -13,6 +13,7 @@ import music21
 import numpy as np
 import torch
 from common import SIZES, audio, concert, table, timed, write_wav
+from kymatio.scattering1d.backend.torch_backend import TorchBackend1D
 from paper_network import LAYOUTS, PlainNetwork
 from singing_network import training_step
 from synctoolbox_pipeline import align_with_synctoolbox
@@ -22,6 +23,7 @@ from xvrep_nb.analysis.boundaries import novelty_curves
 from xvrep_nb.basics.audio import RATE
 from xvrep_nb.signals.hcqt import HARMONICS, bin_frequencies, estimate_tuning, stack_harmonics
 from xvrep_nb.signals.pitch import track_pitch
+from xvrep_nb.signals.scattering import Scattering
 from xvrep_nb.singing.voices import new_singer, sing
 from xvrep_nb.versions.musicxml import read_musicxml
 
@@ -145,6 +147,16 @@ def pitch() -> Iterator[Row]:
         yield size, ours, theirs, f"{cents:.0f} cents apart in the median"
 
 
+def scattering() -> Iterator[Row]:
+    """Of four clips at the paper's size, against kymatio's own arithmetic with the same filters."""
+    transform, clips = Scattering(2**17, 44_100), torch.from_numpy(audio(24)[: 2**19]).view(4, -1)
+    ours, found = timed(partial(transform, clips))
+    transform.transform.backend = TorchBackend1D
+    theirs, expected = timed(partial(transform, clips))
+    assert (error := (found - expected).abs().max() / expected.max()) < 1e-5
+    yield "4 clips of 3 s", ours, theirs, f"within {error:.0e}"
+
+
 def scores() -> Iterator[Row]:
     """From MusicXML to a table of notes, against music21's parser alone."""
     for size, name in {"a chorale": "bach/bwv66.6", "a quartet": "beethoven/opus132"}.items():
@@ -161,6 +173,7 @@ WORKS = {
     "File to boundaries": analysis,
     "Training the oblong CNN": oblong,
     "Pitch": pitch,
+    "Scattering": scattering,
     "Reading a score": scores,
 }
 

@@ -141,6 +141,7 @@ def section() -> Iterator[str]:
         "- **Segments.** The same with all triplets in four pairs of aligned segments, through our layers. This is how "
         "the `paper` scale trains, there with batches eight times as large.\n"
         "- **Segments and drafts.** The [default recipe](3_learning/94_objectives.ipynb) for this network at "
-        "`classroom` scale, as in `xvrep train --network paper`. Its rate rises and falls, so each row is a whole "
+        "`classroom` scale, as in `xvrep train --network paper`. Unlike the others it has no dropout, and its "
+        "rate rises and falls. So each row is a whole "
         f"call of `xv.train`, tested once at its end. The rows give the mean and the range of {len(SEEDS)} seeds."
     )

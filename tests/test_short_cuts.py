@@ -1,20 +1,20 @@
-"""Wide convolutions and drafts, beside the plain computations that they stand for."""
+"""Wide convolutions, drafts and scattering, beside the plain computations that they stand for."""
 
 from dataclasses import replace
 
-import numpy as np
 import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
+from kymatio.scattering1d.backend.torch_backend import TorchBackend1D
 from torch.nn import functional
 
 import xvrep_nb as xv
-from xvrep_nb.learning import loop, training
 from xvrep_nb.learning.batches import Batching
 from xvrep_nb.learning.convolution import convolve
 from xvrep_nb.learning.networks import ARCHITECTURES, Architecture, Layer, draft
 from xvrep_nb.learning.objectives import adapting_recipe, default_recipe
+from xvrep_nb.signals.scattering import Scattering
 from xvrep_nb.versions.examples import example_score, render_corpus
 
 SMALL = Architecture((Layer("conv", 4, (5, 3)), Layer("pool", 0, (9, 250), (9, 1)), Layer("conv", 8, (2, 1))))
@@ -62,34 +62,29 @@ def test_the_draft_looks_at_the_middle_of_an_excerpt():
     assert seen.min() == 200 - seen.max() == (201 - draft(network.architecture).context) // 2
 
 
-def test_drafts_come_first_even_in_a_resumed_run_and_never_outlast_it(monkeypatch):
-    folder, drafted = render_corpus({"chorale": example_score()}, ["symphony", "chamber"]), []
-    recipe, objective = default_recipe(network=SMALL, steps=6, draft=0.5), training.triplet_objective
-
-    def watched(network, *rest):
-        measure = objective(network, *rest)
-        return lambda rng: drafted.append(network.table != SMALL) or measure(rng)
-
-    monkeypatch.setattr(training, "triplet_objective", watched)
-    monkeypatch.setitem(loop.fit.__kwdefaults__, "every", 0)
-    with monkeypatch.context() as broken, pytest.raises(ZeroDivisionError):
-        broken.setattr(training, "_collapsed", lambda history: len(history) == 5 and 1 / 0)
-        xv.train(folder, recipe=recipe)
-    xv.train(folder, recipe=recipe)
-    assert drafted == [True] * 3 + [False] * 4
-    assert xv.train(folder, recipe=replace(recipe, draft=1)).train().table == SMALL
+def test_the_draft_trains_the_network_and_is_gone_afterwards(tmp_path):
+    folder = render_corpus({"chorale": example_score()}, ["symphony", "chamber"])
+    table = replace(SMALL, layers=(SMALL.layers[0], Layer("conv", 4, (3, 1)), *SMALL.layers[1:]))
+    before = xv.new_model(table).convolutions["1"].weight
+    for drafted in (False, True):
+        model = xv.train(folder, recipe=default_recipe(network=table, steps=3, draft=drafted))
+        change = model.convolutions["1"].weight - before
+        assert change.abs().max() > 1e-3 and bool(change.diff(dim=2).abs().max() < 1e-6) == drafted
+    xv.save_model(model, tmp_path / "model")
+    assert model.train().table == xv.load_model(tmp_path / "model").architecture == table
 
 
 def test_only_the_paper_network_in_a_classroom_is_drafted(monkeypatch):
     monkeypatch.setenv("XVREP_SCALE", "classroom")
-    assert default_recipe(network="paper").draft > 0 == default_recipe().draft
-    assert adapting_recipe(xv.new_model("paper"), "cv").draft > 0 == adapting_recipe(xv.load_model("cv"), "cv").draft
+    assert default_recipe(network="paper").draft and not default_recipe().draft
+    assert adapting_recipe(xv.new_model("paper"), "cv").draft and not adapting_recipe(xv.load_model("cv"), "cv").draft
     assert default_recipe(network="paper", batching=Batching()).batching == Batching()
     monkeypatch.setenv("XVREP_SCALE", "paper")
-    assert default_recipe(network="paper").draft == 0
+    assert not default_recipe(network="paper").draft
 
 
-@pytest.mark.parametrize("share", [-0.1, 90, np.nan])
-def test_a_draft_is_a_share(share):
-    with pytest.raises(xv.InputError, match="share of the steps"):
-        default_recipe(draft=share)
+@pytest.mark.parametrize("length", [1024, 5000])
+def test_scattering_equals_kymatios_own_arithmetic(length):
+    transform, clips = Scattering(length, 4096), torch.randn(2, length, generator=torch.Generator().manual_seed(0))
+    ours, transform.transform.backend = transform(clips), TorchBackend1D
+    torch.testing.assert_close(ours, transform(clips), atol=1e-7, rtol=1e-4)

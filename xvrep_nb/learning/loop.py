@@ -98,7 +98,6 @@ def fit(
     *,
     checkpoint: PathLike | None = None,  # a file to save to, and to resume from if it exists
     every: float = 20.0,  # seconds between checkpoints
-    before: Callable[[int], None] | None = None,  # is told the number of each step before it is taken
     stop: Callable[[History], bool] | None = None,  # is asked after each step whether to end early
     label: str = "Training",  # for the progress bar
 ) -> History:
@@ -111,8 +110,6 @@ def fit(
     rank = distributed.get_rank() if distributed.is_initialized() else 0
     network.train()
     for step in (bar := progress(range(len(history), schedule.steps), label)):
-        if before:
-            before(step)
         rng = np.random.default_rng([schedule.seed, step, rank])
         with seeded(int(rng.spawn(1)[0].integers(2**62))):
             measured = measure(rng)

@@ -101,14 +101,14 @@ def draft(
     architecture: Architecture,  # any table
     hop: int = 9,  # frames from one position of the early layers to the next, at most
 ) -> Architecture:
-    "The table in which the first layer takes all early strides along time at once."
+    "The table in which the first layer takes all early strides along time at once, without dropout."
     layers = architecture.layers
     totals = np.cumprod([layer.stride[0] for layer in layers]).tolist()
     stride = max((total for total in totals if hop % (architecture.average * total) == 0), default=totals[0])
     first, *early = layers[: totals.index(stride) + 1]
     flat = (replace(layer, kernel=(1, layer.kernel[1]), stride=(1, layer.stride[1])) for layer in early)
     first = replace(first, stride=(stride, first.stride[1]))
-    return replace(architecture, layers=(first, *flat, *layers[1 + len(early) :]))
+    return replace(architecture, layers=(first, *flat, *layers[1 + len(early) :]), dropout=0.0)
 
 # %% ../../nbs/3_learning/03_networks.ipynb #d41e8dcd
 _TILE = 16_000  # frames times channels of the first layer in one tile: 16 MB
@@ -162,7 +162,7 @@ class Network(nn.Module):
         layer = self.table.layers[index]
         if layer.kind == "pool":
             return functional.max_pool2d(x, layer.kernel, (step, layer.stride[1]), 0, (gap, 1))
-        x = functional.dropout(x, self.architecture.dropout, self.training and layer.kind == "dense")
+        x = functional.dropout(x, self.table.dropout, self.training and layer.kind == "dense")
         own: Any = self.convolutions[str(index)]
         weight = own.weight if layer.kernel[0] == own.kernel_size[0] else own.weight.sum(2, keepdim=True)
         x = convolve(x, weight, own.bias, (step, layer.stride[1]), layer.padding, gap)
@@ -189,7 +189,7 @@ class Network(nn.Module):
     def outputs(self, x: Tensor, hop: int) -> tuple[Tensor, Tensor | None]:
         "The embeddings, and the instruments' logits if there are any, each shaped (excerpts, size, outputs)."
         hidden = self.hidden(x, hop)
-        dropped = functional.dropout(hidden, self.architecture.dropout, self.training)
+        dropped = functional.dropout(hidden, self.table.dropout, self.training)
         embeddings = self.output(dropped if self.project else hidden).float().mT
         logits = self.head(dropped).float().mT if self.head else None
         if logits is not None and self.architecture.blend:

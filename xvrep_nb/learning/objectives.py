@@ -48,17 +48,15 @@ class Recipe:
     envelope: float = 0.0  # for CV and SV: the weight of `envelope_error`
     similarity: float = 0.0  # for Sup: the weight of a loss that makes embeddings as similar as their labels are
     jitter: float = 0.0  # for Sup: the standard deviation of a random error in the time of each label, in seconds
-    draft: float = 0.0  # the share of the steps, from the first on, that train the network's `draft`
+    draft: bool = False  # compute the slopes with the network's `draft`
 
     def __post_init__(self) -> None:
-        if not 0 <= self.draft <= 1:
-            raise InputError(f"The draft takes a share of the steps, from 0 to 1. It is {self.draft}.")
         if self.loss not in ("triplet", "infonce"):
             raise InputError(f"The loss is 'triplet' or 'infonce', not {self.loss!r}.")
 
 # %% ../../nbs/3_learning/94_objectives.ipynb #b2fd05ed
 PAPER_RECIPE = Recipe("paper", 6_250, 2e-3, decay=False, batching=Batching(4, 4, 32, stack_first=True))
-DRAFT_RECIPE = Recipe("paper", 600, 2e-3, batching=Batching(1, 4, 16, stack_first=True), draft=0.97)
+DRAFT_RECIPE = Recipe("paper", 600, 2e-3, batching=Batching(1, 4, 16, stack_first=True), draft=True)
 
 
 def default_recipe(

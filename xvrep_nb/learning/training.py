@@ -114,12 +114,8 @@ def train(
     else:
         objective = triplet_objective(network, corpus, method, recipe)
     schedule = Schedule(recipe.steps, recipe.learning_rate, recipe.decay, recipe.optimiser, recipe.weight_decay, seed)
-
-    def before(step: int) -> None:
-        network.drafting = step < round(recipe.draft * recipe.steps)
-
-    saved = checkpoint if resume else None
-    network.history = fit(network, objective, schedule, checkpoint=saved, before=before, stop=_collapsed)
+    network.drafting = recipe.draft
+    network.history = fit(network, objective, schedule, checkpoint=checkpoint if resume else None, stop=_collapsed)
     network.drafting = False
     network.info = {"method": method, "seed": seed, "recipe": asdict(recipe), "corpus": repr(corpus)}
     if resume:

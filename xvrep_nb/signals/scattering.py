@@ -38,6 +38,8 @@ class Scattering(torch.nn.Module):
         # `kymatio.torch` cannot be imported with a recent SciPy.
         from kymatio.scattering1d.frontend.torch_frontend import ScatteringTorch1D
 
+        from xvrep_nb.signals.folding import FoldingBackend
+
         super().__init__()
         power = 2 ** int(math.log2(samples))
         self.samples = power if power > 0.98 * samples else samples
@@ -46,7 +48,7 @@ class Scattering(torch.nn.Module):
             warnings.filterwarnings(
                 "ignore", "Signal support is too small"
             )  # The slowest wavelets outlast a short clip.
-            self.transform = ScatteringTorch1D(int(math.log2(self.hop)), self.samples, q)
+            self.transform = ScatteringTorch1D(int(math.log2(self.hop)), self.samples, q, backend=FoldingBackend)
         # kymatio 0.3 halves a filter's gain whenever it halves the sample rate, which makes slow paths far too weak.
         for wavelet in (self.transform.phi_f, *self.transform.psi2_f):
             for halvings, level in enumerate(wavelet["levels"]):
