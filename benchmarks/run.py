@@ -29,9 +29,9 @@ title: Performance
 **Only x86 processors have run the package.** On a CUDA GPU, which is chosen if there is one, the CQT, the harmonic
 stacking, the singing representations, augmentation, training and inference [move there](0_basics/88_arrays.ipynb).
 Decoding, the tuning estimate, MFCC, chroma, pitch tracking and the alignment's search stay on the processor. A
-cross-version batch takes one read from each recording in it, whatever the number of segments; a singing batch reads a
-file for each clip. Without a GPU, the tests run the same code on the processor's tensors, and check their placement
-on torch's `meta` device. `tests/test_devices.py` also has tests that need a GPU, and those have not run.
+cross-version batch takes one read from each recording in it, whatever the number of segments, and singing clips stay
+on the device if they fit. Without a GPU, the tests run the same code on the processor's tensors, and check their
+placement on torch's `meta` device. `tests/test_devices.py` also has tests that need a GPU, and those have not run.
 """
 
 

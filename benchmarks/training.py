@@ -1,9 +1,9 @@
 """A race between ways to train the paper's network."""
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 
 import numpy as np
 import torch
@@ -14,7 +14,7 @@ import xvrep_nb as xv
 from xvrep_nb.learning.batches import Batching, read_segments
 from xvrep_nb.learning.embedding import embed_recording
 from xvrep_nb.learning.loop import History, Schedule, fit
-from xvrep_nb.learning.networks import Network
+from xvrep_nb.learning.networks import ARCHITECTURES, Network
 from xvrep_nb.learning.objectives import PAPER_RECIPE, Objective, default_recipe, triplet_objective
 from xvrep_nb.learning.training import standardise
 from xvrep_nb.learning.triplets import sample_triplets
@@ -22,7 +22,6 @@ from xvrep_nb.versions.corpus import Corpus
 from xvrep_nb.versions.examples import builtin_scores, render_corpus
 
 STEPS, EVERY = 200, 20  # of the reference, and between its tests
-SEEDS = range(3)
 SEGMENTS = replace(PAPER_RECIPE, batching=Batching(1, 4, 16, stack_first=True))
 Curve = list[tuple[int, float, float]]  # the step, the seconds of training so far, and the held-out accuracy
 
@@ -52,6 +51,7 @@ def judge(corpus: Corpus) -> Callable[[Network], float]:
     return accuracy
 
 
+@cache
 def fastest_layout() -> torch.memory_format:
     """The one in which plain layers train faster on this processor."""
 
@@ -102,14 +102,43 @@ def run(way: Callable[[Network, Corpus], Objective], corpus: Corpus, accuracy: C
     return curve
 
 
-def by_default(corpus: Corpus, accuracy: Callable, goal: float) -> Iterator[tuple[int, float, list[float]]]:
-    """The steps, mean seconds and accuracies of ever longer whole runs, until their mean reaches the goal."""
-    for steps in (50, 100, 200, 400, 800):
-        train = partial(xv.train, corpus, recipe=default_recipe(network="paper", steps=steps))
-        seconds, networks = zip(*(timed(partial(train, seed=seed)) for seed in SEEDS), strict=True)
-        yield steps, float(np.mean(seconds)), (found := [accuracy(network) for network in networks])
+def tuned(corpus: Corpus, steps: int, seed: int) -> Network:
+    """The reference, with the two changes of our recipe that it can have for nothing."""
+    network = standardise(xv.new_model(replace(ARCHITECTURES["paper"], dropout=0), seed=seed), corpus)
+    fit(network, by_patches(network, corpus), Schedule(steps, PAPER_RECIPE.learning_rate, seed=seed))
+    return network
+
+
+def by_default(corpus: Corpus, steps: int, seed: int) -> Network:
+    """What a user gets."""
+    return xv.train(corpus, recipe=default_recipe(network="paper", steps=steps), seed=seed)
+
+
+def whole_runs(
+    train: Callable[[int, int], Network], lengths: Iterable[int], seeds: int, accuracy: Callable, goal: float
+) -> Iterator[tuple[int, float, list[float]]]:
+    """The steps, mean seconds and accuracies of ever longer runs, until their mean reaches the goal."""
+    for steps in lengths:
+        seconds, networks = zip(*(timed(partial(train, steps, seed)) for seed in range(seeds)), strict=True)
+        print(steps, seconds, found := [accuracy(network) for network in networks], flush=True)
+        yield steps, float(np.mean(seconds)), found
         if np.mean(found) >= goal:
             return
+
+
+METHOD = """
+- **Patches.** The reference: {steps} steps of eight triplets at the paper's constant rate, with three patches for
+  each, through plain float32 torch layers in the faster memory layout. It runs once, and the row is its best test.
+  After every {every} steps it had {curve}.
+- **Segments.** All triplets in four pairs of aligned segments, through our layers, and otherwise the same. The
+  `paper` scale trains this way, with batches eight times as large.
+- **Patches, tuned.** The reference without dropout, and with a rate that rises and falls. One seed.
+- **Segments and drafts.** The [default recipe](3_learning/94_objectives.ipynb) for this network at `classroom`
+  scale, as in `xvrep train --network paper`. It has both of those changes too. The rows give the mean and the range
+  of three seeds.
+
+Each row of the last two ways is a whole run, tested once at its end; the runs double in length until one gets
+there. Both ways with segments use bfloat16 on a processor that has it."""
 
 
 def section() -> Iterator[str]:
@@ -119,10 +148,15 @@ def section() -> Iterator[str]:
     theirs = run(by_patches, training, accuracy)
     _, limit, goal = best = max(theirs, key=lambda point: point[2])
     assert goal > theirs[0][2] + 0.03, f"The reference has learned too little for a race: {theirs}"
-    segments = max(run(by_segments, training, accuracy, goal), key=lambda point: point[2])
+    ways = {
+        "Patches": [best],
+        "Segments": [max(run(by_segments, training, accuracy, goal), key=lambda point: point[2])],
+        "Patches, tuned": whole_runs(partial(tuned, training), (50, 100), 1, accuracy, goal),
+        "Segments and drafts": whole_runs(partial(by_default, training), (50, 100, 200, 400, 800), 3, accuracy, goal),
+    }
 
     def row(name: str, steps: int, seconds: float, found: float | list[float]) -> tuple[object, ...]:
-        spread = f" ({np.min(found):.1%} to {np.max(found):.1%})" if np.ndim(found) else ""
+        spread = f" ({np.min(found):.1%} to {np.max(found):.1%})" if np.size(found) > 1 else ""
         sooner = f"{limit / seconds:.1f}×" if np.mean(found) >= goal else "not there"
         return name, steps, seconds, f"{np.mean(found):.1%}{spread}", sooner
 
@@ -131,17 +165,6 @@ def section() -> Iterator[str]:
         f"triplets of other works and orchestras; untrained, it is {theirs[0][2]:.1%}. This is only the start of the "
         "paper's 400,000 steps, and a ratio at their end has not been measured.\n"
     )
-    rows = [row("Patches", *best), row("Segments", *segments)]
-    rows += [row("Segments and drafts", *point) for point in by_default(training, accuracy, goal)]
+    rows = [row(name, *point) for name, points in ways.items() for point in points]
     yield from table({"Way": "", "Steps": "{}", "Time (s)": "{:.0f}", "Accuracy": "{}", "Sooner by": "{}"}, rows)
-    yield (
-        f"\n- **Patches.** The reference: {STEPS} steps of eight triplets at the paper's constant rate, with three "
-        "patches for each, through plain float32 torch layers in the faster memory layout. It runs once, is tested "
-        f"after every {EVERY} steps, and the row is its best test.\n"
-        "- **Segments.** The same with all triplets in four pairs of aligned segments, through our layers. This is how "
-        "the `paper` scale trains, there with batches eight times as large.\n"
-        "- **Segments and drafts.** The [default recipe](3_learning/94_objectives.ipynb) for this network at "
-        "`classroom` scale, as in `xvrep train --network paper`. Unlike the others it has no dropout, and its "
-        "rate rises and falls. So each row is a whole "
-        f"call of `xv.train`, tested once at its end. The rows give the mean and the range of {len(SEEDS)} seeds."
-    )
+    yield METHOD.format(steps=STEPS, every=EVERY, curve=", ".join(f"{point[2]:.1%}" for point in theirs[1:]))

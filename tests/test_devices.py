@@ -15,6 +15,7 @@ from xvrep_nb.basics.arrays import gpu_at_hand, to_numpy
 from xvrep_nb.learning.batches import Batching
 from xvrep_nb.learning.objectives import Recipe, default_recipe, supervised_objective, triplet_objective
 from xvrep_nb.signals.hcqt import cqt_reader
+from xvrep_nb.signals.scattering import Scattering
 from xvrep_nb.tools import hear
 from xvrep_nb.versions.examples import example_score, render_corpus
 from xvrep_nb.versions.parts import INSTRUMENTS
@@ -44,6 +45,21 @@ def test_any_stretch_of_the_cqt_is_the_same_in_torch(samples, device, first, cou
 
 def test_the_cqt_keeps_every_tensor_on_its_device(samples):
     assert cqt_reader(samples, device=torch.device("meta"))(-5, 50).is_meta
+
+
+def test_the_cqt_ignores_the_callers_autocast(samples):
+    read = cqt_reader(samples, device=torch.device("cpu"))
+    with torch.autocast("cpu", torch.bfloat16):
+        inside = read(0, 50)
+    assert torch.equal(inside, read(0, 50))
+
+
+def test_scattering_keeps_every_tensor_on_its_device():
+    assert Scattering(1024, 4096, q=1).to("meta")(torch.zeros(2, 1024, device="meta")).is_meta
+
+
+def test_a_seed_may_be_numpys():
+    assert torch.equal(xv.new_model(seed=np.int64(3)).output.weight, xv.new_model(seed=3).output.weight)
 
 
 def test_features_take_a_gpu_unless_it_is_forbidden_or_cannot_work(monkeypatch):

@@ -1,6 +1,6 @@
 """Wide convolutions, drafts and scattering, beside the plain computations that they stand for."""
 
-from dataclasses import replace
+from dataclasses import asdict, replace
 
 import pytest
 import torch
@@ -77,10 +77,12 @@ def test_the_draft_trains_the_network_and_is_gone_afterwards(tmp_path):
 def test_only_the_paper_network_in_a_classroom_is_drafted(monkeypatch):
     monkeypatch.setenv("XVREP_SCALE", "classroom")
     assert default_recipe(network="paper").draft and not default_recipe().draft
-    assert adapting_recipe(xv.new_model("paper"), "cv").draft and not adapting_recipe(xv.load_model("cv"), "cv").draft
+    drafted, exact = xv.new_model("paper"), xv.new_model("paper")
+    drafted.info, exact.info = ({"recipe": asdict(default_recipe(draft=draft))} for draft in (True, False))
+    assert adapting_recipe(drafted, "cv").draft and not adapting_recipe(exact, "cv").draft
     assert default_recipe(network="paper", batching=Batching()).batching == Batching()
     monkeypatch.setenv("XVREP_SCALE", "paper")
-    assert not default_recipe(network="paper").draft
+    assert not default_recipe(network="paper").draft and not adapting_recipe(drafted, "cv").draft
 
 
 @pytest.mark.parametrize("length", [1024, 5000])

@@ -132,6 +132,16 @@ def test_inputs_are_the_same_whether_kept_or_computed_for_each_batch(clips, monk
     torch.testing.assert_close(Inputs(clips, "Multi-2", SMALL, 1)[[0, 7]].exp(), kept.exp(), atol=5e-3, rtol=5e-3)
 
 
+@pytest.mark.parametrize("room", [0, 1e9])
+def test_clips_are_held_only_if_there_is_room_and_give_the_same_batch(clips, monkeypatch, room):
+    monkeypatch.setenv("XVREP_DEVICE", "cpu")
+    monkeypatch.setattr(inputs, "_ROOM", room)
+    batches = Inputs(clips, "STFT", SMALL, 1)
+    read = batches[[7, 0, 7]]
+    batches.hold()
+    assert (batches.held is not None) == bool(room) and torch.equal(batches[[7, 0, 7]], read)
+
+
 def test_a_replaced_file_is_read_anew(tmp_path):
     table, seen = pd.DataFrame({"path": [tmp_path / "take.wav"], "start": [0]}), []
     for label in STYLES:

@@ -8,6 +8,7 @@ from __future__ import annotations
 import multiprocessing
 import os
 import sys
+from contextlib import AbstractContextManager, nullcontext
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -20,7 +21,7 @@ if TYPE_CHECKING:
     import torch
 
 # %% auto #0
-__all__ = ['pick_device', 'gpu_at_hand', 'on_device', 'to_numpy', 'sliding']
+__all__ = ['pick_device', 'gpu_at_hand', 'on_device', 'unrounded', 'to_numpy', 'sliding']
 
 # %% ../../nbs/0_basics/88_arrays.ipynb #bb578f1d
 def pick_device() -> torch.device:
@@ -43,19 +44,30 @@ def gpu_at_hand() -> torch.device | None:
 
     return pick_device() if torch.cuda.is_available() and settings().device != "cpu" else None
 
-# %% ../../nbs/0_basics/88_arrays.ipynb #6e7999a3
+# %% ../../nbs/0_basics/88_arrays.ipynb #c1623736
 def on_device(
     values: np.ndarray,  # real numbers
     device: torch.device | None,  # where they are to go; `None` stands for NumPy
 ) -> Any:
-    "The values as float32."
+    "The values as float32. A GPU gets float64, since many programs let it round float32 products to three digits."
     if device is None:
         return np.asarray(values, np.float32)
     import torch
 
-    return torch.as_tensor(values, dtype=torch.float32, device=device)
+    return torch.as_tensor(values, device=device).to(torch.float32 if device.type == "cpu" else torch.float64)
 
 
+def unrounded(
+    device: torch.device | None,  # as for `on_device`
+) -> AbstractContextManager[Any]:
+    "A context in which tensors from `on_device` keep their precision, even inside the caller's `torch.autocast`."
+    if device is None or device.type != "cpu":  # Autocast leaves float64 alone.
+        return nullcontext()
+    import torch
+
+    return torch.autocast("cpu", enabled=False)
+
+# %% ../../nbs/0_basics/88_arrays.ipynb #73e2ec28
 def to_numpy(
     values: Any,  # an array, or a tensor on any device
 ) -> np.ndarray:

@@ -14,9 +14,9 @@ from torch.nn import functional
 _BLOCK = 42  # outputs along frequency from one block
 
 
-def _transforms(size: int, dtype: torch.dtype) -> tuple[Tensor, Tensor]:
+def _transforms(size: int, like: Tensor) -> tuple[Tensor, Tensor]:
     "The Fourier transform of a block and its inverse, as real matrices in which real and imaginary parts alternate."
-    unit = torch.eye(size + 2, dtype=dtype)
+    unit = torch.eye(size + 2, dtype=like.dtype, device=like.device)
     forward = torch.view_as_real(torch.fft.rfft(unit[:size, :size])).flatten(1)
     return forward, torch.fft.irfft(torch.view_as_complex(unit.view(size + 2, -1, 2)), size).T[:_BLOCK].contiguous()
 
@@ -24,7 +24,7 @@ def _transforms(size: int, dtype: torch.dtype) -> tuple[Tensor, Tensor]:
 def _by_blocks(x: Tensor, weight: Tensor, step: int, padding: int, gap: int) -> Tensor:
     channels, width = len(weight), weight.shape[3]
     size, bins = _BLOCK + width - 1, x.shape[3] + 2 * padding - width + 1
-    (forward, back), groups = _transforms(size, x.dtype), size // 2 + 1
+    (forward, back), groups = _transforms(size, x), size // 2 + 1
     padded = functional.pad(x.permute(0, 2, 3, 1), (0, 0, padding, padding + -bins % _BLOCK))
     blocks = padded.unfold(2, size, _BLOCK).transpose(1, 2).contiguous()  # (excerpts, blocks, time, channels, size)
     spectra = (blocks @ forward).mT.flatten(3).permute(0, 3, 1, 2)
@@ -47,6 +47,6 @@ def convolve(
 ) -> Tensor:
     "A two-dimensional convolution, by the faster way."
     wide = weight.shape[3] >= 11 and weight.shape[3] % 2 and stride[1] == 1 and x.shape[3] >= 2 * _BLOCK
-    if wide and bias is None and x.is_cpu and not torch.is_autocast_enabled("cpu"):
+    if wide and bias is None and x.is_cpu and x.itemsize >= 4 and not torch.is_autocast_enabled("cpu"):
         return _by_blocks(x, weight, stride[0], padding, gap)
     return functional.conv2d(x, weight, bias, stride, (0, padding), (gap, 1))

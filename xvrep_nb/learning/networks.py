@@ -119,6 +119,7 @@ class Network(nn.Module):
 
     mean: Tensor
     deviation: Tensor
+    drafting = False  # whether training uses the draft
 
     def __init__(
         self,
@@ -130,7 +131,6 @@ class Network(nn.Module):
         self.architecture, self.labels, self.project = architecture, list(labels), project
         self.info: dict[str, Any] = {}  # how it was trained
         self.history = History()
-        self.drafting = False  # whether training uses the draft
         self.register_buffer("mean", torch.zeros(len(HARMONICS), 1, BINS))
         self.register_buffer("deviation", torch.ones(len(HARMONICS), 1, BINS))
         self.convolutions, self.norms, channels = nn.ModuleDict(), nn.ModuleDict(), len(HARMONICS)
@@ -171,7 +171,7 @@ class Network(nn.Module):
     def hidden(self, x: Tensor, hop: int) -> Tensor:
         "The last hidden layer, shaped (excerpts, outputs, channels)."
         table, unused = self.table.layers, self.architecture.context - self.table.context
-        x = x.narrow(-1, unused // 2, x.shape[-1] - unused)
+        x = x.narrow(-1, unused // 2, x.shape[-1] - unused)  # A draft sees only the middle.
         (first, *steps), rest = time_steps([self.architecture.average, *(layer.stride[0] for layer in table)], hop)
         x = self.spectra(x, first[0]).sub_(self.mean).div_(self.deviation)
         x = x.to(

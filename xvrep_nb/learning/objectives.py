@@ -74,6 +74,7 @@ def adapting_recipe(
 ) -> Recipe:
     "The recipe for training a model further, with the steps of the scale in force."
     recipe, own = default_recipe(network=model.architecture), model.info.get("recipe")
+    drafting = recipe.draft and isinstance(own, dict) and bool(own.get("draft"))  # Only then do the two agree.
     if own and (model.info.get("method") == "sup") == (method == "sup"):
         try:
             sizes = {name: tuple(step) for name, step in own["batching"]["augmentation"].items()}
@@ -83,7 +84,7 @@ def adapting_recipe(
         except (AttributeError, KeyError, TypeError):
             raise InputError("The model's record of its training is damaged. Pass a recipe of your own.") from None
     gentle = replace(recipe, network=model.architecture, learning_rate=3e-4, decay=True, optimiser="adam")
-    return replace(gentle, **changes)
+    return replace(replace(gentle, draft=drafting), **changes)
 
 # %% ../../nbs/3_learning/94_objectives.ipynb #df2c3cce
 _BANDS = 14

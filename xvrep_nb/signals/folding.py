@@ -22,6 +22,8 @@ class FoldingBackend(TorchBackend1D):
     @classmethod
     def subsample_fourier(cls, factors: tuple[Tensor, Tensor], k: int) -> Tensor:
         "The spectrum of every kth sample of the filtered signal."
+        if not factors[0].is_cpu:  # A GPU would have to wait while we look for the zeros.
+            return super().subsample_fourier(super().cdgmm(*factors), k)
         slabs, gains = torch.view_as_complex(factors[0]).unflatten(-1, (k, -1)), factors[1].view(k, -1)
         (used,) = (gains.abs().amax(1) > 1e-9).nonzero().T
         return torch.view_as_real(slabs.index_select(-2, used).mul_(gains[used] / k).sum(-2))

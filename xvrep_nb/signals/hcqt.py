@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from ..basics.arrays import gpu_at_hand, on_device, sliding, to_numpy
+from ..basics.arrays import gpu_at_hand, on_device, sliding, to_numpy, unrounded
 from ..basics.audio import RATE, Audio, load_audio, peak_normalise
 from ..basics.errors import InputError
 from ..basics.features import HOP, Features, frame_times
@@ -61,8 +61,9 @@ def estimate_tuning(
     votes = np.exp(peak / 2 + 2j * np.pi * 12 * np.log2(hertz / 440))[hertz > 100]
     return float(np.angle(votes.sum()) / (2 * np.pi))
 
-# %% ../../nbs/1_signals/01_hcqt.ipynb #e33ee285
+# %% ../../nbs/1_signals/01_hcqt.ipynb #4d03cafc
 _LOW_PASS = np.sinc(np.arange(-32, 33) / 2) / 2 * np.kaiser(65, 10)
+# Each column is the filter, two samples later than the one before. Two rows of 64 samples then give 32 means.
 _HALVING = np.stack([np.pad(_LOW_PASS, (2 * k, 63 - 2 * k)) for k in range(32)], axis=1)
 
 
@@ -74,7 +75,7 @@ def halve(
     rows, matrix = samples[: len(samples) // 64 * 64].reshape(-1, 64), on_device(_HALVING, device)
     return (rows[:-1] @ matrix[:64] + rows[1:] @ matrix[64:]).reshape(-1)
 
-# %% ../../nbs/1_signals/01_hcqt.ipynb #a8c5f702
+# %% ../../nbs/1_signals/01_hcqt.ipynb #69efb0d5
 _CHUNK = 4096  # frames in a piece
 _BEFORE = 128 * 160 + 127 * 32  # samples before a piece's first frame, so that seven halvings leave 160
 _AFTER = _BEFORE + 127 * 64  # Each halving may also drop an incomplete row.
@@ -88,7 +89,17 @@ def _excerpt(samples: np.ndarray, start: int, stop: int, peak: float) -> np.ndar
     np.divide(part, peak, out=excerpt[max(0, -start) :][: len(part)])
     return excerpt
 
-# %% ../../nbs/1_signals/01_hcqt.ipynb #4b9d5c71
+
+def _octaves(x: Any, bank: Any, count: int, device: Any) -> Any:
+    "The CQT of a piece. The bank holds the real parts of its filters above the imaginary ones."
+    values, centre, width = on_device(np.zeros((BINS, count), np.float32), device), _BEFORE, bank.shape[1]
+    for down, low in enumerate(range(BINS - PER_OCTAVE, -1, -PER_OCTAVE)):
+        x, centre, hop = halve(x, device), (centre - 32) // 2, HOP >> (down + 1)
+        power = (bank @ sliding(x[centre - width // 2 :][: (count - 1) * hop + width], width, hop).T) ** 2
+        values[low : low + PER_OCTAVE] = ((power[:PER_OCTAVE] + power[PER_OCTAVE:]) * 2**down) ** 0.5
+    return values
+
+# %% ../../nbs/1_signals/01_hcqt.ipynb #9313e149
 def cqt_reader(
     samples: np.ndarray,  # one channel at `RATE`
     *,
@@ -96,18 +107,16 @@ def cqt_reader(
     device: Any = None,  # as for `halve`
 ) -> Callable[[int, int], Any]:
     "A function that computes `count` frames of the CQT from frame `first` on, with zeros outside the recording."
+    if tuning is not None and not abs(tuning) <= 1:
+        raise InputError(f"The tuning is in semitones above A at 440 Hz, from -1 to 1. It is {tuning}.")
     top = bin_frequencies(estimate_tuning(samples) if tuning is None else tuning)[-PER_OCTAVE:]
     filters = filter_bank(top, RATE / 2) * np.sqrt(Q * RATE / top[:, None])
-    bank, width = on_device(np.concatenate([filters.real, filters.imag]), device), filters.shape[1]
-    peak = max(samples.max(), -samples.min()) or 1
+    bank, peak = on_device(np.concatenate([filters.real, filters.imag]), device), max(samples.max(), -samples.min())
 
     def read(first: int, count: int) -> Any:
-        x = on_device(_excerpt(samples, first * HOP - _BEFORE, (first + count) * HOP + _AFTER, peak), device)
-        values, centre = on_device(np.empty((BINS, count), np.float32), device), _BEFORE
-        for down, low in enumerate(range(BINS - PER_OCTAVE, -1, -PER_OCTAVE)):
-            x, centre, hop = halve(x, device), (centre - 32) // 2, HOP >> (down + 1)
-            power = (bank @ sliding(x[centre - width // 2 :][: (count - 1) * hop + width], width, hop).T) ** 2
-            values[low : low + PER_OCTAVE] = ((power[:PER_OCTAVE] + power[PER_OCTAVE:]) * 2**down) ** 0.5
+        x = _excerpt(samples, first * HOP - _BEFORE, (first + count) * HOP + _AFTER, peak or 1)
+        with unrounded(device):
+            values = _octaves(on_device(x, device), bank, count, device)
         values[:, : max(0, -first)] = values[:, max(0, 1 + len(samples) // HOP - first) :] = 0
         return values
 
@@ -121,8 +130,6 @@ def cqt(
     tuning: float | None = None,  # semitones above A at 440 Hz; estimated by default
 ) -> Features:
     "The constant-Q magnitudes of a peak-normalised recording, shaped (252, frames)."
-    if tuning is not None and not abs(tuning) <= 1:
-        raise InputError(f"The tuning is in semitones above A at 440 Hz, from -1 to 1. It is {tuning}.")
     samples = load_audio(audio, sr=sr)
     read, count = cqt_reader(samples, tuning=tuning, device=gpu_at_hand()), 1 + len(samples) // HOP
     values = np.empty((BINS, count), np.float32)

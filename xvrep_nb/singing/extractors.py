@@ -113,6 +113,7 @@ class Extractor(TransformerMixin, BaseEstimator):
         if not (schedule := self.recipe_.schedule(len(codes), self.seed)).steps:
             return self  # A recipe without steps keeps the network as it is.
         inputs = Inputs(X, self.representation, self.recipe_, self.seconds_)
+        inputs.hold()
         targets = torch.from_numpy(codes).to(inputs.device)
         chances = 1 / np.bincount(codes)[codes] if self.balanced else np.ones(len(codes))
 

@@ -79,6 +79,7 @@ def clips_at(
 
 # %% ../../nbs/5_singing/92_inputs.ipynb #6f49bdad
 _LARGEST = 150_000  # numbers in a clip that are worth keeping
+_ROOM = 150e6  # bytes of clips that training may hold without a GPU
 
 
 @lru_cache(maxsize=20_000)
@@ -118,6 +119,7 @@ class Inputs:
         self.dtype = np.float32 if self.kept == "Hand-crafted" else np.float16
         key = [__version__, self.kept, self.length, recipe.grid, recipe.q, recipe.tracker]
         self.folder = cache_folder("singing-inputs") / fingerprint(key)
+        self.held: torch.Tensor | None = None
         self._fill(clips)
 
     def _fill(self, clips: pd.DataFrame) -> None:
@@ -143,9 +145,18 @@ class Inputs:
     def __len__(self) -> int:
         return len(self.names)
 
-    def __getitem__(self, rows: Any) -> torch.Tensor:
+    def _read(self, rows: Iterable[int]) -> torch.Tensor:
         stored = np.stack([np.fromfile(self.folder / self.names[row], self.dtype) for row in rows])
-        batch = torch.from_numpy(stored).to(self.device).float()
+        return torch.from_numpy(stored).to(self.device)
+
+    def hold(self) -> None:
+        "Keep all clips on the device if there is room, so that a batch reads no file."
+        room = torch.cuda.mem_get_info(self.device)[0] / 4 if self.device.type == "cuda" else _ROOM
+        if len(self) * (self.folder / self.names[0]).stat().st_size <= room:
+            self.held = self._read(range(len(self)))
+
+    def __getitem__(self, rows: Any) -> torch.Tensor:
+        batch = (self._read(rows) if self.held is None else self.held[np.asarray(rows)]).float()
         if self.kept != self.representation:
             return represent(batch, self.representation, self.recipe)
         return batch.view(-1, *self.shape)
