@@ -2,8 +2,8 @@
 
 python benchmarks/run.py [SECTION...]
 
-The sections are functions, training, tools and scale. Those that are not named keep their text. It takes about an
-hour on two cores, and needs Linux and 15 GB of disk. It measures wall times, so use an idle computer.
+The sections are functions, training, tools and scale. Those that are not named keep their text. It takes about 80
+minutes on two cores, and needs Linux and 15 GB of disk. It measures wall times, so use an idle computer.
 """
 
 import os

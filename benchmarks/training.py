@@ -138,7 +138,8 @@ METHOD = """
   of three seeds.
 
 Each row of the last two ways is a whole run, tested once at its end; the runs double in length until one gets
-there. Both ways with segments use bfloat16 on a processor that has it."""
+there. Both ways with segments use bfloat16 on a processor that has it. Tests of one run differ by several points,
+so the ratios are rough."""
 
 
 def section() -> Iterator[str]:
