@@ -115,15 +115,13 @@ def by_default(corpus: Corpus, steps: int, seed: int) -> Network:
 
 
 def whole_runs(
-    train: Callable[[int, int], Network], lengths: Iterable[int], seeds: int, accuracy: Callable, goal: float
+    train: Callable[[int, int], Network], lengths: Iterable[int], seeds: int, accuracy: Callable
 ) -> Iterator[tuple[int, float, list[float]]]:
-    """The steps, mean seconds and accuracies of ever longer runs, until their mean reaches the goal."""
+    """The steps, mean seconds and accuracies of runs of each length."""
     for steps in lengths:
         seconds, networks = zip(*(timed(partial(train, steps, seed)) for seed in range(seeds)), strict=True)
         print(steps, seconds, found := [accuracy(network) for network in networks], flush=True)
         yield steps, float(np.mean(seconds)), found
-        if np.mean(found) >= goal:
-            return
 
 
 METHOD = """
@@ -137,9 +135,8 @@ METHOD = """
   scale, as in `xvrep train --network paper`. It has both of those changes too. The rows give the mean and the range
   of three seeds.
 
-Each row of the last two ways is a whole run, tested once at its end; the runs double in length until one gets
-there. Both ways with segments use bfloat16 on a processor that has it. Tests of one run differ by several points,
-so the ratios are rough."""
+Each row of the last two ways is a whole run, tested once at its end. Short runs differ by several points, so a row
+counts only if every seed gets there. Both ways with segments use bfloat16 on a processor that has it."""
 
 
 def section() -> Iterator[str]:
@@ -152,13 +149,13 @@ def section() -> Iterator[str]:
     ways = {
         "Patches": [best],
         "Segments": [max(run(by_segments, training, accuracy, goal), key=lambda point: point[2])],
-        "Patches, tuned": whole_runs(partial(tuned, training), (50, 100), 1, accuracy, goal),
-        "Segments and drafts": whole_runs(partial(by_default, training), (50, 100, 200, 400, 800), 3, accuracy, goal),
+        "Patches, tuned": whole_runs(partial(tuned, training), (50, 100), 1, accuracy),
+        "Segments and drafts": whole_runs(partial(by_default, training), (50, 100, 200, 400), 3, accuracy),
     }
 
     def row(name: str, steps: int, seconds: float, found: float | list[float]) -> tuple[object, ...]:
         spread = f" ({np.min(found):.1%} to {np.max(found):.1%})" if np.size(found) > 1 else ""
-        sooner = f"{limit / seconds:.1f}×" if np.mean(found) >= goal else "not there"
+        sooner = f"{limit / seconds:.1f}×" if np.min(found) >= goal else "not there"
         return name, steps, seconds, f"{np.mean(found):.1%}{spread}", sooner
 
     yield (

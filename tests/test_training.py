@@ -143,9 +143,13 @@ def test_saving_and_loading_changes_nothing(tmp_path, name):
 
 def test_stored_files_of_format_1_open():
     stored = xv.Features.load(STORED / "embeddings_1.npz")
+    model, spectrum = xv.load_model(STORED / "model_1.safetensors"), xv.Features.load(STORED / "cqt_1.npz")
+    padded = torch.from_numpy(np.pad(spectrum.values, ((0, 0), (model.architecture.context // 2,) * 2)))
+    np.testing.assert_allclose(model(padded[None], 9)[0].detach(), stored.values, atol=1e-5)
     glide = np.sin(2 * np.pi * 300 * (np.arange(22_050) / 22_050 + 1) ** 2)
-    again = xv.embed(glide, sr=22_050, model=STORED / "model_1.safetensors")
-    np.testing.assert_allclose(again.values, stored.values, atol=1e-3)
+    again = xv.embed(glide, sr=22_050, model=model)
+    # The stored CQT of this glide is less exact at its abrupt ends than `cqt` is.
+    np.testing.assert_allclose(again.values[:, 1:-1], stored.values[:, 1:-1], atol=5e-3)
     np.testing.assert_array_equal(again.times, stored.times)
 
 
