@@ -226,9 +226,8 @@ def main(
     argv: Sequence[str] | None = None,  # the arguments; by default those of the process
 ) -> int:
     "Run a command, and return its exit code."
-    if argv is None:  # Searching all of torch's objects for garbage, on import and at exit, takes half a second.
-        gc.set_threshold(100_000)
-        atexit.register(gc.freeze)
+    if argv is None:
+        atexit.register(gc.freeze)  # Searching all of torch's objects for garbage at exit takes a noticeable time.
     codecs.register_error("xvrep", _show_name)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
