@@ -87,7 +87,7 @@ class TripletBatch:
     positive: Tensor  # (pairs, anchors, targets); with `across`, all pairs are joined into one
     negative: Tensor  # likewise
 
-# %% ../../nbs/3_learning/93_batches.ipynb #18c877f6
+# %% ../../nbs/3_learning/93_batches.ipynb #00e02afb
 def _joined(masks: np.ndarray, pairs: list[Pair], times: np.ndarray) -> np.ndarray:
     "The masks of all pairs along the diagonal of one, in which frames of different works are negatives."
     works, size = np.array([pair.a.work for pair in pairs]), times.shape[-1]
@@ -99,7 +99,7 @@ def _joined(masks: np.ndarray, pairs: list[Pair], times: np.ndarray) -> np.ndarr
     joined[:, range(len(pairs)), :, range(len(pairs))] = masks
     return joined.reshape(1, 2, anchors.size, targets.size)
 
-
+# %% ../../nbs/3_learning/93_batches.ipynb #9f6f34fd
 def triplet_batch(
     works: list[list[list[Pair]]],  # from `list_pairs`
     context: int,  # frames that the network sees

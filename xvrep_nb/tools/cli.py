@@ -213,7 +213,7 @@ def build_parser() -> argparse.ArgumentParser:
         sub.add_argument("--scale", choices=SCALES, help="overrides settings.ini")
     return parser
 
-# %% ../../nbs/7_tools/90_cli.ipynb #65eb690b
+# %% ../../nbs/7_tools/90_cli.ipynb #e200686a
 def _show_name(error: Any) -> tuple[Any, int]:
     "Print the undecoded bytes of a file's name as they are, and escape what else the terminal cannot show."
     try:
@@ -221,7 +221,7 @@ def _show_name(error: Any) -> tuple[Any, int]:
     except UnicodeError:
         return codecs.backslashreplace_errors(error)
 
-
+# %% ../../nbs/7_tools/90_cli.ipynb #4990f54c
 def main(
     argv: Sequence[str] | None = None,  # the arguments; by default those of the process
 ) -> int:

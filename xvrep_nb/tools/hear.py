@@ -18,7 +18,7 @@ from ..learning.models import as_model
 from ..learning.networks import Network
 from ..signals.hcqt import cqt_reader
 
-# %% ../../nbs/7_tools/94_hear.ipynb #7b01e494
+# %% ../../nbs/7_tools/94_hear.ipynb #1a79d3fc
 class HearModel(nn.Module):
     "A network with the attributes that HEAR asks for."
 
@@ -45,7 +45,7 @@ def _together(sounds: Tensor, frames: int, network: Network) -> Tensor:
     readers = [cqt_reader(load_audio(sound, sr=RATE), device=device) for sound in sounds]
     return network_outputs(lambda *part: torch.stack([read(*part) for read in readers]), frames, network, 2)
 
-
+# %% ../../nbs/7_tools/94_hear.ipynb #d8928830
 def get_timestamp_embeddings(
     audio: Tensor,  # (sounds, samples)
     model: HearModel,  # from `load_model`
