@@ -20,7 +20,7 @@ demo: setup
 	"$(BIN)/xvrep" demo
 
 # Each worker gets one thread, and the notebooks get an empty cache.
-# librosa compiles at its first import, which workers must not do at once: see nbs/0_basics/89_imports.ipynb.
+# librosa compiles at its first import, which workers must not do at once: see nbs/0_basics/reference/imports.ipynb.
 test: export XVREP_SCALE := test
 test: export OMP_NUM_THREADS := 1
 test: export OPENBLAS_NUM_THREADS := 1

@@ -1,4 +1,4 @@
-# The site. Paths start at nbs/. Notebooks numbered 00 to 79 are lessons, and those from 80 on are reference.
+# The site. Paths start at nbs/.
 website:
   title: "xvrep_nb"
   page-navigation: true
@@ -12,19 +12,19 @@ website:
       - text: "Overview"
         href: index.ipynb
       - section: "0 Basics"
-        contents: "0_basics/*[0-7][0-9]_*.ipynb"
+        contents: "0_basics/*.ipynb"
       - section: "1 Signals"
-        contents: "1_signals/*[0-7][0-9]_*.ipynb"
+        contents: "1_signals/*.ipynb"
       - section: "2 Versions"
-        contents: "2_versions/*[0-7][0-9]_*.ipynb"
+        contents: "2_versions/*.ipynb"
       - section: "3 Learning"
-        contents: "3_learning/*[0-7][0-9]_*.ipynb"
+        contents: "3_learning/*.ipynb"
       - section: "4 Analysis"
-        contents: "4_analysis/*[0-7][0-9]_*.ipynb"
+        contents: "4_analysis/*.ipynb"
       - section: "5 Singing"
-        contents: "5_singing/*[0-7][0-9]_*.ipynb"
+        contents: "5_singing/*.ipynb"
       - section: "6 Studies"
-        contents: "6_studies/*[0-7][0-9]_*.ipynb"
+        contents: "6_studies/*.ipynb"
       - text: "---"
       - teaching.ipynb
       - papers.qmd
@@ -34,7 +34,7 @@ website:
       - limits.qmd
       - performance.qmd
       - section: "Reference"
-        contents: "*/[89][0-9]_*.ipynb"
+        contents: "*/reference/*.ipynb"
 
 format-links: false
 

@@ -27,7 +27,7 @@ title: Performance
 [teacher's page](teaching.ipynb) has the time of each lesson.
 
 **Only x86 processors have run the package.** On a CUDA GPU, which is chosen if there is one, the CQT, the harmonic
-stacking, the singing representations, augmentation, training and inference [move there](0_basics/88_arrays.ipynb).
+stacking, the singing representations, augmentation, training and inference [go there](0_basics/reference/arrays.ipynb).
 Decoding, the tuning estimate, MFCC, chroma, pitch tracking and the alignment's search stay on the processor. A
 cross-version batch takes one read from each recording in it, whatever the number of segments, and singing clips stay
 on the device if they fit. Without a GPU, the tests run the same code on the processor's tensors, and check their

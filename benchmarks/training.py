@@ -131,7 +131,7 @@ METHOD = """
 - **Segments.** All triplets in four pairs of aligned segments, through our layers, and otherwise the same. The
   `paper` scale trains this way, with batches eight times as large.
 - **Patches, tuned.** The reference without dropout, and with a rate that rises and falls. One seed.
-- **Segments and drafts.** The [default recipe](3_learning/94_objectives.ipynb) for this network at `classroom`
+- **Segments and drafts.** The [default recipe](3_learning/reference/objectives.ipynb) for this network at `classroom`
   scale, as in `xvrep train --network paper`. It has both of those changes too. The rows give the mean and the range
   of three seeds.
 

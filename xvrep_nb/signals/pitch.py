@@ -56,7 +56,7 @@ def _torchcrepe() -> ModuleType:
         raise InputError('The tracker "crepe" is not installed. In the project folder, run: pip install ".[crepe]"')
     try:
         import_module("torchaudio")
-    except (ImportError, OSError):
+    except ImportError, OSError:
         sys.modules["torchaudio"] = ModuleType("torchaudio")
         try:
             import_module("torchcrepe")

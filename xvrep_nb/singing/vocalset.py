@@ -55,7 +55,7 @@ def _stated_length(path: Path) -> float:
         with path.open("rb") as file, open_media(file, "wav", probesize="32") as wav:
             stream = wav.streams.audio[0]
             return (stream.duration or 0) / stream.rate
-    except (av.FFmpegError, OSError, IndexError):
+    except av.FFmpegError, OSError, IndexError:
         raise InputError(f"{path}: this is not a WAV file, or it is damaged. Unpack VocalSet again.") from None
 
 # %% ../../nbs/5_singing/02_vocalset.ipynb #5ddf3e18

@@ -15,7 +15,7 @@ from ..basics.audio import Audio
 from ..basics.cache import cached_path
 from ..basics.errors import existing_file
 from ..basics.imports import importing
-from .cues import FRAME_RATE, REVISION, Cues, audio_cues, name_of
+from .cues import CUE_RATE, Cues, audio_cues, name_of
 from .passages import shared_passages
 from .warping import Alignment, load_alignment
 
@@ -76,12 +76,12 @@ def smoothed(
     width: float = 0.55,  # seconds of the window
 ) -> np.ndarray:
     "A staircase of frames as a curve of seconds that rises in both versions."
-    along, half = path.sum(axis=0), round(width * FRAME_RATE)
+    along, half = path.sum(axis=0), round(width * CUE_RATE)
     window = np.hanning(2 * half + 1) / half
     even = np.arange(along[0], along[-1] + 1)
     first = np.convolve(np.pad(np.interp(even, along, path[0]), half, "reflect", reflect_type="odd"), window, "valid")
     chosen = np.linspace(0, len(even) - 1, 2 + len(even) // 4).round().astype(int)
-    return rising(np.array([first, even - first])[:, chosen].clip(0) / FRAME_RATE)
+    return rising(np.array([first, even - first])[:, chosen].clip(0) / CUE_RATE)
 
 
 def refine(
@@ -109,6 +109,6 @@ def align(
         return refine(first, second, *shared_passages(first, second, names))
 
     if isinstance(a, str | os.PathLike) and isinstance(b, str | os.PathLike):
-        key = [existing_file(a), existing_file(b), REVISION]
+        key = [existing_file(a), existing_file(b)]
         return load_alignment(cached_path("alignment", key, lambda draft: compute().save(draft), suffix=".csv"))
     return compute()

@@ -14,7 +14,7 @@ from ..basics.audio import Audio
 from ..basics.errors import PathLike
 from ..basics.features import Features, frame_times
 from .alignment import refine, rising, smoothed
-from .cues import FRAME_RATE, Cues, audio_cues, check_length, name_of, score_cues
+from .cues import CUE_RATE, Cues, audio_cues, check_length, name_of, score_cues
 from .passages import shared_passages
 from .scores import Score, activity, read_score
 from .warping import Alignment
@@ -27,7 +27,7 @@ def _passage(score: Score, heard: Cues, transposition: int, rough: np.ndarray) -
     "Corresponding seconds of the score and the recording, along a rough path of frames."
     in_score, in_audio = smoothed(rough, width=5)
     timed = score.between(in_score[0], in_score[-1]).warped(lambda t: np.interp(t + in_score[0], in_score, in_audio))
-    cues = score_cues(timed, seconds=rough[1, -1] / FRAME_RATE)
+    cues = score_cues(timed, seconds=rough[1, -1] / CUE_RATE)
     [(in_timed, in_recording)] = refine(cues, heard, transposition, [rough[[1, 1]]]).passages
     return rising(np.array([np.interp(in_timed, in_audio, in_score) - _LEAD, in_recording]))
 
