@@ -1,4 +1,3 @@
-PYTHON ?= python3.11
 BIN := $(CURDIR)/.venv/bin
 export PATH := $(BIN):$(PATH)
 
@@ -8,13 +7,8 @@ export XVREP_DATA
 
 .PHONY: setup demo test lint export outputs bench study lab readme quarto site test-site test-wheel
 
-setup: .venv/installed
-
-# The stamp holds a copy of both files, since nbdev-export touches pyproject.toml without changing it.
-.venv/installed: pyproject.toml constraints.txt
-	test -x "$(BIN)/python" || $(PYTHON) -m venv .venv
-	cat $^ | cmp -s - $@ || "$(BIN)/python" -m pip install --quiet -c constraints.txt -e ".[dev]"
-	cat $^ > $@
+setup:
+	@bash scripts/setup.sh dev
 
 demo: setup
 	"$(BIN)/xvrep" demo
@@ -53,19 +47,16 @@ PART ?= main
 TEST_SAMPLES ?= .tools/csound
 STUDY_FOLDER ?= results/$(if $(filter main questions,$(PART)),cross_version,bundled)
 study: setup | $(if $(filter orchestral cv sv,$(PART)),,$(TEST_SAMPLES))
-	"$(BIN)/xvrep" study $(PART) -o "$(STUDY_FOLDER)" --test-samples "$(TEST_SAMPLES)" \
+	"$(BIN)/xvrep" study $(PART) -o "$(STUDY_FOLDER)" $(if $(filter orchestral cv sv,$(PART)),,--overwrite) --test-samples "$(TEST_SAMPLES)" \
 		$(if $(SCORES),--scores "$(SCORES)") $(if $(SAMPLES),--samples $(SAMPLES))
 
 .tools/csound: | setup
 	"$(BIN)/python" scripts/build_bank.py folder /usr/share/sounds/sf2/sf_GMbank.sf2 $@.part
 	mv $@.part $@
 
-lab: .venv/lab-installed
+lab: setup
+	@bash scripts/setup.sh lab
 	"$(BIN)/jupyter" lab nbs/0_basics/00_first_steps.ipynb --ServerApp.root_dir=.
-
-.venv/lab-installed: .venv/installed
-	"$(BIN)/python" -m pip install --quiet -c constraints.txt -e ".[lab]"
-	touch $@
 
 # README.md, from the cells and stored outputs of nbs/index.ipynb.
 readme: setup
@@ -93,4 +84,4 @@ test-site: site
 	"$(BIN)/pytest" -q tests/test_site.py
 
 test-wheel: setup
-	bash scripts/check_wheel.sh "$(BIN)/python"
+	bash scripts/check_wheel.sh

@@ -1,8 +1,7 @@
 #!/usr/bin/env bash
 # Build the wheel, install it into a new environment outside the checkout, and use it as a student would:
-# with no nbdev, no data folder and no network. The argument is the Python to use.
+# with no nbdev, no data folder and no network. Run `make setup` first.
 set -euo pipefail
-python=${1:-python3}
 checkout=$(cd "$(dirname "$0")/.." && pwd)
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
@@ -10,9 +9,10 @@ cd "$work"
 unset PYTHONPATH XVREP_DATA
 export XVREP_CACHE=$work/cache XVREP_SCALE=test
 
-"$python" -m pip wheel --quiet --no-deps --wheel-dir dist "$checkout"
-"$python" -m venv env
-env/bin/python -m pip install --quiet --no-compile -c "$checkout/constraints.txt" dist/*.whl
+export PATH=$checkout/.tools/uv/bin:$PATH
+uv build --quiet --wheel --out-dir dist "$checkout"
+uv venv --quiet --python "$(cat "$checkout/.python-version")" env
+uv pip install --quiet --python env dist/*.whl
 
 # From here on, any process of this environment that reaches for the network stops at once.
 packages=$(env/bin/python -c 'import sysconfig; print(sysconfig.get_path("purelib"))')

@@ -17,19 +17,12 @@ jobs:
   build:
     runs-on: ubuntu-latest
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/setup-python@v5
-        with:
-          python-version: "3.11"
+      - uses: actions/checkout@v7
       - uses: quarto-dev/quarto-actions/setup@v2
         with:
           version: 1.9.38
-      - name: Install the CPU build of PyTorch
-        run: |
-          python -m venv .venv
-          .venv/bin/pip install "$(grep '^torch==' constraints.txt)" --index-url https://download.pytorch.org/whl/cpu
-      - run: make site
-      - uses: actions/upload-pages-artifact@v3
+      - run: make site # installs uv, and the Python of .python-version
+      - uses: actions/upload-pages-artifact@v5
         with:
           path: _docs
 
@@ -44,4 +37,4 @@ jobs:
       url: ${{ steps.deployment.outputs.page_url }}
     steps:
       - id: deployment
-        uses: actions/deploy-pages@v4
+        uses: actions/deploy-pages@v5
