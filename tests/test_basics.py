@@ -145,6 +145,19 @@ def test_at_takes_the_nearest_frame(time):
     assert abs(xv.Features(times, times).at([time]).values[0] - time) == pytest.approx(abs(times - time).min())
 
 
+def test_rows_are_looked_up_by_label_and_tables_have_a_row_for_each_time():
+    playing = xv.Features(np.arange(6).reshape(2, 3), [0, 0.5, 1], ["oboe", "horn"])
+    assert (playing["horn"].values.tolist(), playing["horn"].title) == ([3, 4, 5], "horn")
+    assert playing[["horn", "oboe"]].to_frame().loc[0.5].to_dict() == {"horn": 4, "oboe": 1}
+    assert playing["horn"].to_frame().to_dict() == {"horn": {0: 3, 0.5: 4, 1: 5}}
+    assert playing.between(5, 6).to_frame().shape == (0, 2)
+    stacked = xv.Features(np.arange(12).reshape(2, 2, 3), [0, 1, 2], ["C", "D"], panels=["low", "high"])
+    assert stacked.to_frame().loc[1, "high: C"] == stacked["C"]["high"].values[1] == 7
+    for wrong in ("tuba", 0, slice(2)):
+        with pytest.raises(xv.InputError, match="labels are oboe, horn.*values"):
+            playing[wrong]
+
+
 def test_time_on_the_wrong_axis_is_refused():
     with pytest.raises(xv.InputError, match="last axis"):
         xv.Features(np.zeros((10, 3)), np.arange(10))

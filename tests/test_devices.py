@@ -1,7 +1,6 @@
 """What runs on a GPU, as far as it can be checked without one, and on the GPU itself if there is one."""
 
 import cProfile
-import multiprocessing
 import pstats
 import subprocess
 import sys
@@ -11,10 +10,8 @@ import pytest
 import torch
 
 import xvrep_nb as xv
-from xvrep_nb.basics.arrays import gpu_at_hand, to_numpy
 from xvrep_nb.learning.batches import Batching
 from xvrep_nb.learning.objectives import Recipe, default_recipe, supervised_objective, triplet_objective
-from xvrep_nb.signals.hcqt import cqt_reader
 from xvrep_nb.signals.scattering import Scattering
 from xvrep_nb.tools import hear
 from xvrep_nb.versions.examples import example_score, render_corpus
@@ -34,44 +31,12 @@ def corpus():
     return xv.open_corpus(render_corpus({"chorale": example_score()}, ["symphony", "chamber"]))
 
 
-@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=needs_gpu)])
-@pytest.mark.parametrize(("first", "count"), [(0, 130), (-20, 200), (77, 1), (-300, 10), (131, 5), (400, 5)])
-def test_any_stretch_of_the_cqt_is_the_same_in_torch(samples, device, first, count):
-    whole = np.pad(xv.cqt(samples, sr=SR).values, ((0, 0), (500, 500)))
-    part = cqt_reader(samples, device=torch.device(device))(first, count)
-    assert part.device.type == device
-    np.testing.assert_allclose(to_numpy(part), whole[:, 500 + first :][:, :count], atol=1e-3)
-
-
-def test_the_cqt_keeps_every_tensor_on_its_device(samples):
-    assert cqt_reader(samples, device=torch.device("meta"))(-5, 50).is_meta
-
-
-def test_the_cqt_ignores_the_callers_autocast(samples):
-    read = cqt_reader(samples, device=torch.device("cpu"))
-    with torch.autocast("cpu", torch.bfloat16):
-        inside = read(0, 50)
-    assert torch.equal(inside, read(0, 50))
-
-
 def test_scattering_keeps_every_tensor_on_its_device():
     assert Scattering(1024, 4096, q=1).to("meta")(torch.zeros(2, 1024, device="meta")).is_meta
 
 
 def test_a_seed_may_be_numpys():
     assert torch.equal(xv.new_model(seed=np.int64(3)).output.weight, xv.new_model(seed=3).output.weight)
-
-
-def test_features_take_a_gpu_unless_it_is_forbidden_or_cannot_work(monkeypatch):
-    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
-    monkeypatch.setenv("XVREP_DEVICE", "auto")
-    monkeypatch.setenv("LOCAL_RANK", "1")
-    assert gpu_at_hand() == torch.device("cuda", 1)
-    with monkeypatch.context() as worker:
-        worker.setattr(multiprocessing, "parent_process", multiprocessing.current_process)
-        assert gpu_at_hand() is None
-    monkeypatch.setenv("XVREP_DEVICE", "cpu")
-    assert gpu_at_hand() is None
 
 
 def test_the_cqt_alone_does_not_wait_for_torch():

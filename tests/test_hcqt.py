@@ -76,6 +76,13 @@ def test_chunks_and_gain_do_not_matter(chunk, gain):
         np.testing.assert_allclose(xv.cqt(gain * x, sr=SR).values, whole, atol=1e-3)
 
 
+@pytest.mark.parametrize(("first", "count"), [(0, 130), (-20, 200), (77, 1), (-300, 10), (131, 5), (400, 5)])
+def test_any_stretch_can_be_read_alone(first, count):
+    whole = np.pad(xv.cqt(noise(3 * SR), sr=SR).values, ((0, 0), (500, 500)))
+    part = module.cqt_reader(noise(3 * SR))(first, count)
+    np.testing.assert_allclose(part, whole[:, 500 + first :][:, :count], atol=1e-5)
+
+
 @pytest.mark.parametrize("feature", [xv.hcqt, xv.mfcc, xv.chroma])
 def test_silence_gives_zeros(feature):
     assert not feature(np.zeros(SR), sr=SR).values.any()

@@ -32,7 +32,7 @@ def to_mono(
 ) -> np.ndarray:
     "The mean of the channels as float32, with full scale at 1."
     channels = samples.shape[1]
-    mono = samples.astype(np.float32, copy=False) @ np.full(channels, 1 / channels, np.float32)
+    mono = np.dot(samples.astype(np.float32, copy=False), np.full(channels, 1 / channels, np.float32))
     if samples.dtype.kind == "f":
         return mono
     full_scale = 2.0 ** (8 * samples.itemsize - 1)

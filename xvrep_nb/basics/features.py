@@ -9,6 +9,7 @@ __all__ = ['HOP', 'frame_times', 'frames', 'Features', 'unit_length']
 import zipfile
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass, replace
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -21,6 +22,7 @@ from .files import atomic, check_format
 from .plots import COLOUR_MAP, Drawable, literal, subplots
 
 if TYPE_CHECKING:
+    import pandas as pd
     from matplotlib.axes import Axes
 
 # %% ../../nbs/0_basics/02_features.ipynb #eb3dd987
@@ -80,6 +82,35 @@ class Features(Drawable):
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
         return np.array(self.values, dtype=dtype, copy=copy)
+
+    def __getitem__(self, labels: str | Sequence[str]) -> Features:
+        "The row with one label, or the rows with several."
+        single = isinstance(labels, str)
+        wanted = list(labels) if isinstance(labels, list | tuple) else [labels]
+        known = list(self.labels or [])
+        if unknown := [label for label in wanted if label not in known]:
+            choice = f"The labels are {', '.join(known[:20])}." if known else "These rows have no labels."
+            raise InputError(f"There is no label {unknown[0]!r}. {choice} To index by number, use `.values`.")
+        rows = self.values[..., [known.index(label) for label in wanted], :]
+        if single:
+            return replace(self, values=rows[..., 0, :], labels=self.panels, title=labels, panels=None)
+        return replace(self, values=rows, labels=wanted)
+
+    __iter__ = None
+
+    def to_frame(self) -> pd.DataFrame:
+        "A table with a row for each time and a column for each label, as pandas and scikit-learn expect."
+        import pandas as pd
+
+        names = self.labels if self.values.ndim > 1 else [self.title or "value"]
+        if self.values.ndim > 2:
+            names = [
+                f"{panel}: {row}"
+                for panel in self.panels or range(len(self.values))
+                for row in names or range(self.shape[1])
+            ]
+        rows = self.values.reshape(np.prod(self.shape[:-1], dtype=int), len(self.times)).T
+        return pd.DataFrame(rows, pd.Index(self.times, name="time"), names, copy=True)
 
     @property
     def shape(self) -> tuple[int, ...]:

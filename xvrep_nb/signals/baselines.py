@@ -10,7 +10,7 @@ import numpy as np
 
 from ..basics.audio import RATE, Audio, load_audio, peak_normalise
 from ..basics.features import Features, frame_times, frames, unit_length
-from ..basics.imports import importing
+from ..basics.progress import importing
 from .hcqt import NOTE_NAMES, estimate_tuning
 
 # %% ../../nbs/1_signals/02_baselines.ipynb #b349739a

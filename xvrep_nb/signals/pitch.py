@@ -18,7 +18,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from ..basics.audio import Audio, load_audio, peak_normalise
 from ..basics.errors import InputError
 from ..basics.features import Features, frame_times, frames
-from ..basics.imports import importing
+from ..basics.progress import importing
 from ..basics.settings import settings
 
 # %% ../../nbs/1_signals/04_pitch.ipynb #ad397308

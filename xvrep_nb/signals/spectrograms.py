@@ -15,7 +15,7 @@ import torch
 from ..basics.audio import Audio, load_audio, peak_normalise
 from ..basics.errors import InputError
 from ..basics.features import Features, frame_times
-from ..basics.imports import importing
+from ..basics.progress import importing
 
 # %% ../../nbs/1_signals/03_spectrograms.ipynb #24e90a4b
 @dataclass(frozen=True)
