@@ -6,7 +6,9 @@
 __all__ = ['Exercise']
 
 # %% ../../nbs/0_basics/reference/exercises.ipynb #49b2fc96
-from collections.abc import Callable
+import copy
+import traceback
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
@@ -20,10 +22,15 @@ class Exercise:
         *cases: tuple[tuple[Any, ...], Any, str],  # each is (arguments, right result, hint)
         tolerance: float = 1e-4,  # for numbers, both relative and absolute
     ) -> None:
-        self.cases, self.tolerance = cases, tolerance
+        self.cases = cases
+        self.tolerance = tolerance
 
     def _agrees(self, result: Any, expected: Any) -> bool:
-        result, expected = np.asarray(result), np.asarray(expected)
+        try:
+            result = np.asarray(result)
+        except ValueError, TypeError, RuntimeError:  # such as lists of different lengths
+            return False
+        expected = np.asarray(expected)
         if result.shape != expected.shape:
             return False
         if result.dtype.kind in "biufc" and expected.dtype.kind in "biufc":
@@ -34,20 +41,32 @@ class Exercise:
         "What is wrong with `answer`, or `None` if it is right."
         for arguments, expected, hint in self.cases:
             try:
-                result = answer(*arguments)
-                if result is None or result is ...:
-                    return "Not solved yet: the function returns nothing."
-                if not self._agrees(result, expected):
-                    return f"Not yet: expected {str(expected)[:200]}, and got {str(result)[:200]}. Hint: {hint}"
+                result = answer(*copy.deepcopy(arguments))
             except Exception as error:
-                return f"Not yet: the function raised {error!r}. Hint: {hint}"
+                own = traceback.extract_tb(error.__traceback__)[1:2]
+                where = f" in the line `{own[0].line}`" if own and own[0].line else ""
+                return f"Not yet: for the arguments {str(arguments)[:200]}, the function raised {error!r}{where}."
+            if result is None or result is ...:
+                return "Not solved yet: the function returns nothing."
+            if hasattr(result, "detach"):
+                result = result.detach().cpu()
+            if not self._agrees(result, expected):
+                return f"Not yet: expected {str(expected)[:200]}, and got {str(result)[:200]}. Hint: {hint}"
         return None
 
     def check(self, answer: Callable[..., Any]) -> None:
         "Say whether `answer` is right, with a hint if it is not."
         print(self.feedback(answer) or "Correct.")
 
-    def verify(self, solution: Callable[..., Any], *, wrong: Callable[..., Any]) -> None:
-        "Test the exercise itself: `solution` must pass, and the plausible mistake `wrong` must not."
-        assert self.feedback(solution) is None, self.feedback(solution)
-        assert self.feedback(wrong) is not None, "The cases let the wrong answer pass."
+    def verify(
+        self,
+        *solutions: Callable[..., Any],  # right answers
+        wrong: Callable[..., Any] | Mapping[str, Callable[..., Any]],  # a mistake, or several by words of their hints
+    ) -> None:
+        "Test the exercise itself: each solution must pass, and each mistake must get its own hint."
+        for solution in solutions:
+            assert self.feedback(solution) is None, self.feedback(solution)
+        for words, mistake in (wrong if isinstance(wrong, Mapping) else {"": wrong}).items():
+            feedback = self.feedback(mistake)
+            assert feedback is not None, "The cases let a wrong answer pass."
+            assert words in feedback.partition(" Hint: ")[2], f"The hint lacks {words!r}. {feedback}"

@@ -10,7 +10,7 @@ import base64
 import html
 import itertools
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from IPython import get_ipython
@@ -30,7 +30,8 @@ box.querySelectorAll('.view').forEach((view, index) => view.hidden = index !== s
 
 def _view(function: Callable[..., Any], chosen: dict[str, Any]) -> str:
     "What `function` returns for one choice of values, as HTML."
-    result, parts = function(**chosen), []
+    result = function(**chosen)
+    parts = []
     description = html.escape(f"{function.__doc__ or ''} {', '.join(f'{k}: {v}' for k, v in chosen.items())}")
     for part in result if isinstance(result, tuple) else [result]:
         if hasattr(part, "_repr_html_") and (markup := part._repr_html_()):
@@ -43,29 +44,29 @@ def _view(function: Callable[..., Any], chosen: dict[str, Any]) -> str:
     return "".join(parts)
 
 # %% ../../nbs/0_basics/reference/explorers.ipynb #a19a74e0
-def _slider(name: str, values: Sequence[Any]) -> str:
-    texts = [str(value) for value in values]
+def _slider(name: str, texts: Sequence[str]) -> str:
     return (
         f'<label style="display:flex;gap:1em;align-items:center">{html.escape(name)} '
-        f'<input type="range" min="0" max="{len(values) - 1}" value="0" autocomplete="off" '
+        f'<input type="range" min="0" max="{len(texts) - 1}" value="0" autocomplete="off" '
         f'data-values="{html.escape(json.dumps(texts))}" oninput="{html.escape(" ".join(_SWITCH.split()))}">'
         f"<b>{html.escape(texts[0])}</b></label>"
     )
 
 # %% ../../nbs/0_basics/reference/explorers.ipynb #47ca4efc
 def explore(
-    function: Callable[
-        ..., Any
-    ],  # returns axes, a `Drawable`, a player or a tuple of those; its docstring is the alt text
+    function: Callable[..., Any],  # returns axes, a `Drawable`, a player or a tuple of those
+    units: Mapping[str, str] = {},  # shown after the values of some parameters, such as {"rate": "Hz"}
     **choices: Sequence[Any],  # the values that each parameter can take
 ) -> Any:
-    "Put a slider on each parameter of `function`."
+    "Put a slider on each parameter of `function`, whose docstring becomes the alt text."
+    texts = {name: [f"{value} {units.get(name, '')}".strip() for value in values] for name, values in choices.items()}
     if hasattr(get_ipython(), "kernel"):
         import ipywidgets
 
-        look = {"continuous_update": False, "style": {"description_width": "initial"}, "layout": {"width": "28em"}}
-        sliders = {name: ipywidgets.SelectionSlider(options=v, **look) for name, v in choices.items()}
+        look = {"continuous_update": False, "style": {"description_width": "initial"}, "layout": {"width": "32em"}}
+        options = {name: list(zip(texts[name], values, strict=True)) for name, values in choices.items()}
+        sliders = {name: ipywidgets.SelectionSlider(options=options[name], **look) for name in choices}
         return ipywidgets.interactive(lambda **chosen: display(HTML(_view(function, chosen))), **sliders)
     views = [_view(function, dict(zip(choices, row, strict=True))) for row in itertools.product(*choices.values())]
     panels = [f'<div class="view"{" hidden" if index else ""}>{view}</div>' for index, view in enumerate(views)]
-    return HTML(f'<div class="explorer">{"".join(_slider(*item) for item in choices.items())}{"".join(panels)}</div>')
+    return HTML(f'<div class="explorer">{"".join(_slider(*item) for item in texts.items())}{"".join(panels)}</div>')
