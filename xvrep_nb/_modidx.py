@@ -727,6 +727,7 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                          'xvrep_nb.singing.voices._melody': ('5_singing/voices.html#_melody', 'xvrep_nb/singing/voices.py'),
                                          'xvrep_nb.singing.voices._room': ('5_singing/voices.html#_room', 'xvrep_nb/singing/voices.py'),
                                          'xvrep_nb.singing.voices._smooth': ('5_singing/voices.html#_smooth', 'xvrep_nb/singing/voices.py'),
+                                         'xvrep_nb.singing.voices._steer': ('5_singing/voices.html#_steer', 'xvrep_nb/singing/voices.py'),
                                          'xvrep_nb.singing.voices._wander': ('5_singing/voices.html#_wander', 'xvrep_nb/singing/voices.py'),
                                          'xvrep_nb.singing.voices.choose_style': ( '5_singing/voices.html#choose_style',
                                                                                    'xvrep_nb/singing/voices.py'),

@@ -112,7 +112,7 @@ def synthetic_clips(
 
         def render(draft: Path) -> None:
             for name, take in takes:
-                samples = sing(name, singer, seconds=length, rate=rate, seed=take)
+                samples = sing(name, singer, seconds=length, rate=rate, seed=take, lifelike=False)
                 save_audio(draft / name / f"{who}_{take}.wav", samples, sr=rate)
 
         folder = cached_path("voices", [singer, takes, length, rate, TECHNIQUES], render)

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+from scipy import fft
 
 from ..basics.audio import RATE, peak_normalise
 from ..basics.cache import cached_path
@@ -47,13 +48,14 @@ def vocal_tract(
     size: float = 1.0,  # multiplies the formants
     tilt: float = -10.0,  # dB an octave, above 400 Hz
     pitch: float = 0.0,  # Hz; singers open the jaw to keep the first formant above it
+    ring: float = 1.0,  # makes the formants so many times higher and narrower
 ) -> np.ndarray:
     "What the shape of the puffs, the throat and the mouth do to each frequency."
     formants = size * np.array([*VOWELS[vowel], 2700, 3300, 4300])
     formants[0] = max(formants[0], 1.05 * pitch)
     response = (1 + (f / 400) ** 2) ** (tilt / 12.04) * (1j * f / (1j * f + 60)) ** 2
     for formant, width, gain in zip(formants.tolist(), (110, 130, 170, 200, 300), (4, 5, 4, 4, 2), strict=True):
-        response *= (formant**2 - f**2 + 1j * gain * width * f) / (formant**2 - f**2 + 1j * width * f)
+        response *= (formant**2 - f**2 + 1j * gain * width * f) / (formant**2 - f**2 + 1j * width / ring * f)
     return response
 
 # %% ../../nbs/5_singing/01_voices.ipynb #1672a94b
@@ -69,6 +71,11 @@ class Style:
     flutter: float = 0.0  # how deeply the lips chop the sound, from 0 to 1
     creak: float = 0.0  # from 0 to 1
     jitter: float = 0.002  # in periods
+    shimmer: float = 0.0  # quick changes of the level, in dB
+    ring: float = 1.0  # makes the formants so many times higher and narrower
+    cutoff: float = np.inf  # Hz above which the sound falls by a further 12 dB an octave
+    bend: float = 0.0  # cents by which each flap of the lips bends the pitch
+    slide: float = 1.0  # multiplies the time from one note to the next
 
 
 @dataclass(frozen=True)
@@ -90,10 +97,11 @@ _MELODIES = {  # semitones above the lowest note, with NaN for a breath; and the
     "scales": ([0, 2, 4, 5, 7, 9, 11, 12, 14, 12, 11, 9, 7, 5, 4, 2, 0, 0, np.nan], (0.35, 0.75)),
     "arpeggios": ([0, 4, 7, 12, 16, 12, 7, 4, 0, 0, np.nan], (0.45, 0.9)),
     "long_tones": ([0] * 5 + [np.nan] + [12] * 5 + [np.nan] + [17] * 5 + [np.nan], (0.4, 0.7)),
+    "spoken": ([], (0.2, 0.45)),
 }
 _CONTROL = 500  # values a second of the curves that steer the voice
 
-
+# %% ../../nbs/5_singing/01_voices.ipynb #3c38d1f5
 def _smooth(curve: np.ndarray, seconds: float) -> np.ndarray:
     window = np.hanning(2 * round(seconds * _CONTROL / 2) + 3)
     return np.convolve(np.pad(curve, len(window) // 2, "edge"), window / window.sum(), "valid")
@@ -105,16 +113,18 @@ def _wander(t: np.ndarray, speed: float, rng: np.random.Generator) -> np.ndarray
     return _smooth(np.interp(t * speed, np.arange(len(knots)), knots), 0.5 / speed)
 
 # %% ../../nbs/5_singing/01_voices.ipynb #585b8ae1
-def _melody(t: np.ndarray, context: str, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _melody(
+    t: np.ndarray, context: str, slide: float, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     "At each time: the semitones above the lowest note, whether the voice is on, and the number of the note."
-    if context != "spoken" and context not in _MELODIES:
-        raise InputError(f"The singer knows no {context!r}. The contexts are {', '.join(_MELODIES)} and spoken.")
-    notes, (short, long) = _MELODIES.get(context, ([], (0.2, 0.45)))
+    if context not in _MELODIES:
+        raise InputError(f"The singer knows no {context!r}. The contexts are {', '.join(_MELODIES)}.")
+    notes, (short, long) = _MELODIES[context]
     count = int(t[-1] / short * 2) + 2
-    position = np.interp(
-        t, np.cumsum([0, *(rng.uniform(short, long) * rng.uniform(0.8, 1.2, count))]), range(count + 1)
-    )
-    note, part = position.astype(int), position % 1
+    lengths = rng.uniform(short, long) * rng.uniform(0.8, 1.2, count)
+    position = np.interp(t, np.cumsum([0, *lengths]), range(count + 1))
+    note = position.astype(int)
+    part = position % 1
     if context == "spoken":
         steps = rng.normal(-3, 2.5, count)[note] - rng.normal(3, 3, count)[note] * part
         on = (part > rng.uniform(0.05, 0.4, count)[note]) & ((rng.random(count) > 0.15) | (np.arange(count) == 0))[note]
@@ -122,9 +132,34 @@ def _melody(t: np.ndarray, context: str, rng: np.random.Generator) -> tuple[np.n
         steps = (np.resize(notes, count) + rng.normal(0, 0.15, count))[note]
         on = np.isfinite(steps)
         steps = np.interp(t, t[on], steps[on])
-    return _smooth(steps, rng.uniform(0.06, 0.16)), _smooth(on * (t > 0.06), 0.07), note
+    return _smooth(steps, slide * rng.uniform(0.06, 0.16)), _smooth(on * (t > 0.06), 0.07), note
 
 # %% ../../nbs/5_singing/01_voices.ipynb #8ffb1315
+def _steer(
+    style: Style, singer: Singer, t: np.ndarray, steps: np.ndarray, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    "The pitch in Hz, the creak and the level at the times `t` of a melody."
+    turn = 2 * np.pi * np.cumsum(singer.swings * (1 + 0.05 * rng.normal() + 0.05 * _wander(t, 2, rng))) / _CONTROL
+    swing = np.tanh((style.square + 0.01) * np.sin(turn)) / np.tanh(style.square + 0.01)
+    cents = style.extent * swing * np.exp(0.25 * _wander(t, 1, rng)) + 7 * _wander(t, 6, rng)
+    creak = np.clip(style.creak * (1 + 0.7 * _wander(t, 1.5, rng)), 0, 1)
+    hertz = 440 * 2 ** ((singer.low + rng.normal(0, 1) + steps + cents / 100 - 69) / 12)
+    hertz *= (60 / hertz) ** _smooth(creak > 0.9, 0.05)  # Full creak falls to a rattle.
+    flap = np.pi * np.cumsum(singer.flaps * (1 + 0.06 * _wander(t, 8, rng))) / _CONTROL
+    hertz *= 2 ** (style.bend * np.sin(2 * flap) / 1200)
+    decibels = 0.4 * steps + 2 * _wander(t, 2, rng) + style.shimmer * _wander(t, 14, rng.spawn(1)[0])
+    strokes = 1 - style.pulsing * np.sin(turn / 2 - np.pi / 4) ** 4
+    lips = 1 - style.flutter * np.sin(flap) ** 2
+    return hertz, creak, 10 ** (decibels / 20) * strokes * lips
+
+
+def _room(singer: Singer, rate: int) -> np.ndarray:
+    "The direct sound, and echoes that fade by 60 dB."
+    fading = 10 ** np.linspace(0, -3, 1 + int(singer.reverb * rate))
+    echoes = np.random.default_rng(singer.seed).standard_normal(len(fading)) * fading
+    return np.r_[1, 0.6 * singer.reverb * echoes / np.linalg.norm(echoes)].astype(np.float32)
+
+# %% ../../nbs/5_singing/01_voices.ipynb #6a522003
 def synthesize(
     style: Style,  # the controls
     singer: Singer,  # the voice and the room
@@ -136,47 +171,35 @@ def synthesize(
     seed: int = 0,  # decides the tempo, the key and all irregularities
 ) -> np.ndarray:
     "One take, as samples."
-    from scipy import fft
-
     if vowel not in VOWELS or seconds < 0.25:
         raise InputError(f"A take needs one of the vowels {', '.join(VOWELS)} and at least 0.25 seconds.")
-    rng, t = np.random.default_rng([singer.seed, seed]), np.arange(int(seconds * _CONTROL) + 2) / _CONTROL
-    steps, on, note = _melody(t, context, rng)
-    turn = 2 * np.pi * np.cumsum(singer.swings * (1 + 0.05 * rng.normal() + 0.05 * _wander(t, 2, rng))) / _CONTROL
-    swing = np.tanh((style.square + 0.01) * np.sin(turn)) / np.tanh(style.square + 0.01)
-    cents = style.extent * swing * np.exp(0.25 * _wander(t, 1, rng)) + 7 * _wander(t, 6, rng)
-    creak = np.clip(style.creak * (1 + 0.7 * _wander(t, 1.5, rng)), 0, 1)
-    hertz = 440 * 2 ** ((singer.low + rng.normal(0, 1) + steps + cents / 100 - 69) / 12)
-    hertz *= (60 / hertz) ** _smooth(creak > 0.9, 0.05)  # Full creak falls to a rattle.
-    flap = np.pi * np.cumsum(singer.flaps * (1 + 0.06 * _wander(t, 8, rng))) / _CONTROL
-    level = on * 10 ** ((0.4 * steps + 2 * _wander(t, 2, rng)) / 20)
-    level *= (1 - style.pulsing * np.sin(turn / 2 - np.pi / 4) ** 4) * (1 - style.flutter * np.sin(flap) ** 2)
-
+    rng = np.random.default_rng([singer.seed, seed])
+    t = np.arange(int(seconds * _CONTROL) + 2) / _CONTROL
+    steps, on, note = _melody(t, context, style.slide, rng)
+    hertz, creak, level = _steer(style, singer, t, steps, rng)
     times = np.arange(round(seconds * rate)) / rate
-    hertz, creak, level = (np.interp(times, t, curve) for curve in (hertz, creak, level))
+    hertz, creak, level = (np.interp(times, t, curve) for curve in (hertz, creak, on * level))
     source = pulses(hertz, rate, rng, jitter=style.jitter, creak=creak) * np.sqrt(rate / hertz)
     noise = rng.standard_normal(len(times)) * 10 ** ((style.breath + singer.breath) / 20)
+
     size = fft.next_fast_len(len(times) + int(singer.reverb * rate), real=True)
-    f, spectrum = fft.rfftfreq(size, 1 / rate).astype(np.float32), np.zeros(size // 2 + 1, np.complex64)
+    f = fft.rfftfreq(size, 1 / rate).astype(np.float32)
+    spectrum = np.zeros(len(f), np.complex64)
     vowels = rng.choice(list(VOWELS), note[-1] + 1)[note] if context == "spoken" else np.full(len(t), vowel)
+    pitch = float(np.median(hertz))
     for name in np.unique(vowels):
         share = level * np.interp(times, t, _smooth(vowels == name, 0.05))
         voiced, breath = fft.rfft((share * [source, noise]).astype(np.float32), size)
-        response = vocal_tract(f, name, size=singer.size, tilt=style.tilt + singer.tilt, pitch=float(np.median(hertz)))
+        response = vocal_tract(f, name, size=singer.size, tilt=style.tilt + singer.tilt, pitch=pitch, ring=style.ring)
         spectrum += (voiced + breath * np.minimum(f / 1000, 4)) * response  # Breath is stronger at high frequencies.
+    spectrum /= np.sqrt(1 + (f / style.cutoff) ** 4)
     sound = peak_normalise(fft.irfft(spectrum * fft.rfft(_room(singer, rate), size), size)[: len(times)])
     return 0.9 * peak_normalise(sound + 10 ** (singer.hiss / 20) * rng.standard_normal(len(times), np.float32))
 
-# %% ../../nbs/5_singing/01_voices.ipynb #6af55ea4
-def _room(singer: Singer, rate: int) -> np.ndarray:
-    "The direct sound, and echoes that fade by 60 dB."
-    fading = 10 ** np.linspace(0, -3, 1 + int(singer.reverb * rate))
-    echoes = np.random.default_rng(singer.seed).standard_normal(len(fading)) * fading
-    return np.r_[1, 0.6 * singer.reverb * echoes / np.linalg.norm(echoes)].astype(np.float32)
-
 # %% ../../nbs/5_singing/01_voices.ipynb #76226f40
 _USUAL = {"tilt": (-12, -7), "breath": (-34, -20), "extent": (0, 25), "pulsing": (0, 0.15), "jitter": (0.0005, 0.004)}
-_MOVING, _LONG = ("scales", "arpeggios"), ("long_tones",)
+_MOVING = ("scales", "arpeggios")
+_LONG = ("long_tones",)
 TECHNIQUES: dict[str, tuple[tuple[str, ...], dict[str, tuple[float, float]]]] = {  # contexts, and unusual ranges
     "belt": (_MOVING, {"tilt": (-8, -3), "breath": (-38, -24), "extent": (0, 55)}),
     "breathy": (_MOVING, {"tilt": (-15, -9), "breath": (-24, -7), "extent": (0, 45)}),
@@ -190,7 +213,26 @@ TECHNIQUES: dict[str, tuple[tuple[str, ...], dict[str, tuple[float, float]]]] = 
     "vocal_fry": (_MOVING, {"creak": (0.05, 0.9), "jitter": (0.001, 0.008), "extent": (0, 35)}),
 }
 
+_LIFELIKE_USUAL = {"shimmer": (0.2, 1.2), "ring": (1.2, 3), "cutoff": (2200, 5500), "tilt": (-14, -6)}
+_LIFELIKE = {  # where real takes differ from the textbook
+    "belt": {"tilt": (-8, -1), "extent": (0, 60), "ring": (1.5, 3.5)},
+    "breathy": {"tilt": (-21, -10), "breath": (-26, -10), "extent": (0, 35)},
+    "inhaled": {"tilt": (-12, -5), "breath": (-12, 10), "shimmer": (1, 3)},
+    "lip_trill": {
+        "tilt": (-17, -9),
+        "flutter": (0.6, 1),
+        "bend": (40, 220),
+        "slide": (1.5, 5),
+        "jitter": (0.005, 0.03),
+    },
+    "spoken": {"tilt": (-16, -8), "creak": (0, 0.15), "jitter": (0.001, 0.004), "shimmer": (1, 3)},
+    "trill": {"extent": (85, 175), "square": (0, 1.5)},
+    "trillo": {"extent": (40, 190), "pulsing": (0.6, 1), "shimmer": (1, 3)},
+    "vibrato": {"extent": (35, 140)},
+    "vocal_fry": {"creak": (0.05, 1.1), "shimmer": (1, 3), "extent": (0, 25)},
+}
 
+# %% ../../nbs/5_singing/01_voices.ipynb #06585cf1
 def new_singer(
     number: int,  # even numbers have high voices, and odd numbers low ones
 ) -> Singer:
@@ -204,11 +246,16 @@ def choose_style(
     technique: str,  # one of `TECHNIQUES`
     singer: Singer,  # whose habit counts for half
     seed: int = 0,  # the take
+    *,
+    lifelike: bool = False,  # use the ranges that follow real takes
 ) -> Style:
     "The controls for one take."
     if technique not in TECHNIQUES:
         raise InputError(f"There is no technique {technique!r}. The techniques are {', '.join(TECHNIQUES)}.")
-    ranges, key = _USUAL | TECHNIQUES[technique][1], [singer.seed, list(TECHNIQUES).index(technique)]
+    ranges = _USUAL | TECHNIQUES[technique][1]
+    if lifelike:
+        ranges |= _LIFELIKE_USUAL | _LIFELIKE.get(technique, {})
+    key = [singer.seed, list(TECHNIQUES).index(technique)]
     habit, chance = (np.random.default_rng([*key, draw]).random(len(ranges)) for draw in (0, 1 + seed))
     places = zip(ranges.items(), ((habit + chance) / 2).tolist(), strict=True)
     return Style(**{name: low + place * (high - low) for (name, (low, high)), place in places})
@@ -221,20 +268,20 @@ def sing(
     seconds: float = 6.0,  # the length
     rate: int = RATE,  # samples a second
     seed: int = 0,  # the take
+    lifelike: bool = True,  # follow real takes; otherwise each technique is its textbook description
 ) -> np.ndarray:
     "One take of a technique, on a random vowel and in one of its contexts."
-    style = choose_style(technique, singer, seed)
+    style = choose_style(technique, singer, seed, lifelike=lifelike)
     rng = np.random.default_rng([singer.seed, seed, *technique.encode()])
-    context, vowel = rng.choice(TECHNIQUES[technique][0]), rng.choice(list(VOWELS))
-    return synthesize(
-        style, singer, context=context, vowel=vowel, seconds=seconds, rate=rate, seed=int(rng.integers(2**31))
-    )
+    context = rng.choice(TECHNIQUES[technique][0])
+    vowel = rng.choice(list(VOWELS))
+    seed = int(rng.integers(2**31))
+    return synthesize(style, singer, context=context, vowel=vowel, seconds=seconds, rate=rate, seed=seed)
 
 
 def example_voice(
     technique: str = "vibrato",  # one of `TECHNIQUES`
 ) -> Path:
-    "A WAV file of one technique, for the lessons."
-    style, context = choose_style(technique, Singer()), TECHNIQUES[technique][0][0]
-    samples = synthesize(style, Singer(), context=context)
+    "A WAV file of one technique in its textbook form, for the lessons."
+    samples = synthesize(choose_style(technique, Singer()), Singer(), context=TECHNIQUES[technique][0][0])
     return cached_path("voice", samples, lambda draft: save_audio(draft, samples, sr=RATE), suffix=".wav")
