@@ -2,8 +2,11 @@
 
 import ast
 import graphlib
+import re
 from importlib.util import resolve_name
 from pathlib import Path
+
+import pytest
 
 import xvrep_nb as xv
 
@@ -25,15 +28,36 @@ def imported(module, nodes):
     return names & MODULES.keys()
 
 
+GRAPH = {module: imported(module, ast.walk(ast.parse(path.read_bytes()))) for module, path in MODULES.items()}
+
+
 def test_no_module_imports_from_a_later_chapter():
     def chapter(module):
         return CHAPTERS.index(module.split(".")[1])
 
-    edges = {(a, b) for a, path in MODULES.items() for b in imported(a, ast.walk(ast.parse(path.read_bytes())))}
+    edges = {(a, b) for a in GRAPH for b in GRAPH[a]}
     assert ("xvrep_nb.tools.cli", "xvrep_nb.learning.training") in edges
     assert [(a, b) for a, b in edges if chapter(b) > chapter(a)] == []
 
 
 def test_no_modules_import_each_other_in_a_circle():
-    graph = {module: imported(module, ast.parse(path.read_bytes()).body) for module, path in MODULES.items()}
-    assert set(graphlib.TopologicalSorter(graph).static_order()) == set(MODULES)
+    """Imports in functions and under TYPE_CHECKING count."""
+    assert set(graphlib.TopologicalSorter(GRAPH).static_order()) == set(MODULES)
+
+
+@pytest.mark.parametrize(
+    ("user", "unwanted"), [("learning.networks", "learning.loop"), ("singing.", "versions.corpus")]
+)
+def test_what_need_not_know_of_another_module_does_not_reach_it(user, unwanted):
+    reached = {module for module in MODULES if module.startswith(f"xvrep_nb.{user}")}
+    assert reached and f"xvrep_nb.{unwanted}" in MODULES
+    while further := set().union(*map(GRAPH.get, reached)) - reached:
+        reached |= further
+    assert f"xvrep_nb.{unwanted}" not in reached
+
+
+def test_lessons_are_numbered_and_reference_notebooks_are_named_as_their_modules():
+    assert [path.name for path in NOTEBOOKS.glob("[0-9]_*/*.ipynb") if not re.match("[0-7][0-9]_", path.name)] == []
+    for path in NOTEBOOKS.glob("*/reference/*.ipynb"):
+        module = re.findall(r"default_exp ([\w.]+)", path.read_text(encoding="utf-8"))
+        assert module in ([], [f"{path.parents[1].name[2:]}.{path.stem}"])

@@ -1,52 +1,114 @@
 """The lessons as files: handing them out, their stored outputs, and an explorer in a live kernel."""
 
-import argparse
 import hashlib
 import json
 import re
+import subprocess
+import sys
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 
 import nbformat
-import pooch
 import pytest
 from jupyter_client.manager import run_kernel
 
+from scripts.polish import link_names
 from xvrep_nb.basics import downloads
 from xvrep_nb.basics.cache import cache_size
 from xvrep_nb.basics.errors import InputError
-from xvrep_nb.tools.lessons import add_commands, course_folder, lesson_names, run_lesson, store_public_files
-from xvrep_nb.tools.site import link_names
+from xvrep_nb.tools.cli import main
+from xvrep_nb.tools.lessons import course_folder, lesson_names, run_lesson, store_public_files, student_copy
 
 ROOT = Path(__file__).parents[1]
 NOTEBOOKS = {
     path.relative_to(course_folder()).with_suffix("").as_posix(): json.loads(path.read_bytes())
-    for path in sorted([*course_folder().glob("*.ipynb"), *course_folder().glob("[0-9]_*/*.ipynb")])
+    for path in sorted([*course_folder().glob("*.ipynb"), *course_folder().glob("[0-9]_*/**/*.ipynb")])
 }
 
 
 def xvrep(*arguments):
-    parser = argparse.ArgumentParser()
-    add_commands(parser.add_subparsers())
-    args = parser.parse_args(map(str, arguments))
-    return args.run(args)
+    return main([str(argument) for argument in arguments])
 
 
 def text(notebook, kind=None):
     return "\n".join("".join(cell["source"]) for cell in notebook["cells"] if kind in (None, cell["cell_type"]))
 
 
-def test_a_copy_is_complete_and_never_overwrites(tmp_path, capsys):
+@pytest.fixture(scope="module")
+def course(tmp_path_factory):
+    assert xvrep("lessons", folder := tmp_path_factory.mktemp("course")) == 0
+    return {path: nbformat.read(path, 4) for path in folder.rglob("*") if path.is_file()}, folder
+
+
+def test_a_copy_holds_the_lessons_and_pages_that_jupyter_renders(course):
+    copies, folder = course
+    names = {path.relative_to(folder).as_posix() for path in copies}
+    assert names == {f"{name}.ipynb" for name in [*lesson_names(), "glossary", "bibliography", "papers", "limits"]}
+    for path, copy in copies.items():
+        nbformat.validate(copy)
+        assert not re.search(r"(?m)^(#\||: |title:)", text(copy)), path
+        for link in re.findall(r"\]\(([\w./-]+\.\w+)[#)]", text(copy, "markdown")):
+            assert (path.parent / link).exists(), (path, link)
+    assert "**[Aliasing](0_basics/01_audio.ipynb)**: A frequency" in text(copies[folder / "glossary.ipynb"])
+
+
+def test_a_copy_defines_every_name_that_it_uses(course):
+    subprocess.run(
+        [
+            sys.executable,
+            "-m",
+            "ruff",
+            "check",
+            "--isolated",
+            "--no-cache",
+            "--target-version",
+            "py314",
+            "--select",
+            "F821",
+            course[1],
+        ],
+        check=True,
+    )
+
+
+def test_plumbing_becomes_an_import_unless_it_calls_taught_code():
+    sources = [
+        "#| default_exp signals.toy",
+        "#| export\nimport math",
+        "#| export\nLIMIT = 3\ndef check(x: Taught): ...",
+        "#| exports\nclass Taught: ...",
+        "#| export\ndef wrapper(): return _inner()",
+        "#| export\ndef _inner(): return Taught()",
+    ]
+    cells = student_copy(nbformat.v4.new_notebook(cells=[*map(nbformat.v4.new_code_cell, sources)]))["cells"]
+    assert [(cell["source"], "jupyter" in cell["metadata"]) for cell in cells] == [
+        ("import math", False),
+        ("from xvrep_nb.signals.toy import LIMIT, check", False),
+        ("class Taught: ...", False),
+        ("# Plumbing: wrapper\ndef wrapper(): return _inner()", True),
+        ("# Plumbing: _inner\ndef _inner(): return Taught()", True),
+    ]
+
+
+@pytest.mark.parametrize("name", lesson_names())
+def test_a_lesson_has_short_cells_and_shows_most_of_its_code(name):
+    cells = ["".join(cell["source"]).splitlines() for cell in NOTEBOOKS[name]["cells"] if cell["cell_type"] == "code"]
+    assert max(map(len, cells)) <= 40
+    code = [lines for lines in cells if re.search(r"(?m)^(def|class) ", "\n".join(lines))]
+    folded, shown = (sum(len(lines) for lines in code if mark in lines) for mark in ("#| export", "#| exports"))
+    assert folded <= shown / 2
+
+
+def test_a_copy_never_overwrites(tmp_path, capsys):
     xvrep("lessons", folder := tmp_path / "Übung 1")
-    for name in NOTEBOOKS:
-        assert (folder / f"{name}.ipynb").read_bytes() == (course_folder() / f"{name}.ipynb").read_bytes()
     mine, lost = folder / "0_basics/01_audio.ipynb", folder / "0_basics/02_features.ipynb"
     mine.write_text("my work")
     lost.unlink()
     xvrep("lessons", folder, "--no-solutions")
     assert mine.read_text() == "my work" and lost.exists()
     assert re.search(r": 1\. Begin with .*\nFiles left as they were, with any solutions", capsys.readouterr().out)
-    with pytest.raises(InputError, match="this is a file"):
-        xvrep("lessons", mine)
+    assert xvrep("lessons", mine) == 1 and "this is a file" in capsys.readouterr().err
 
 
 def test_without_solutions_the_exercises_stay_and_the_copy_runs(tmp_path, monkeypatch):
@@ -68,21 +130,29 @@ def test_a_lesson_that_fails_is_named_with_its_error(tmp_path):
 
 def test_prepare_fills_the_cache(tmp_path, monkeypatch, capsys):
     monkeypatch.setenv("XVREP_CACHE", str(tmp_path))
-    with pytest.raises(InputError, match="no lesson's name"):
-        xvrep("prepare", "9_nothing")
+    assert xvrep("prepare", "9_nothing") == 1 and "no lesson's name" in capsys.readouterr().err
     assert xvrep("prepare", "0_basics/01") == 0
     assert cache_size()["example"] > 1e6
     assert "1/1  0_basics/01_audio\nThe cache is ready" in capsys.readouterr().out
 
 
-def test_stored_public_files_need_neither_data_folder_nor_network(tmp_path, monkeypatch):
-    def no_network(url):
-        raise OSError
+@pytest.fixture
+def empty_server(monkeypatch):
+    class NotFound(BaseHTTPRequestHandler):
+        def do_GET(self):
+            self.send_error(404)
 
-    entry = {"url": "https://unused.invalid/file", "sha256": hashlib.sha256(b"notes").hexdigest()}
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    with HTTPServer(("127.0.0.1", 0), NotFound) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        yield f"http://127.0.0.1:{server.server_port}"
+        server.shutdown()
+
+
+def test_stored_public_files_need_neither_data_folder_nor_network(tmp_path, monkeypatch, empty_server):
+    entry = {"url": f"{empty_server}/file", "sha256": hashlib.sha256(b"notes").hexdigest()}
     listed = {f"missing/{number}": entry for number in range(9)} | {"scores/here.mxl": entry}
     monkeypatch.setattr(downloads, "public_files", lambda: listed)
-    monkeypatch.setattr(pooch.core, "choose_downloader", lambda url, **_: no_network(url))
     monkeypatch.setenv("XVREP_CACHE", str(tmp_path / "cache"))
     monkeypatch.setenv("XVREP_DATA", str(tmp_path))
     (tmp_path / "scores").mkdir()

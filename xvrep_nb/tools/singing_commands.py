@@ -106,59 +106,6 @@ def add_commands(
     commands: argparse._SubParsersAction,  # of the `xvrep` parser
 ) -> None:
     "Register `singing` and `techniques`."
-    about = "Compare representations for singing techniques, and train a classifier."
-    parser = commands.add_parser("singing", help=about, description=about)
-    source, add = parser.add_mutually_exclusive_group(), parser.add_argument
-    source.add_argument(
-        "folder",
-        metavar="FOLDER",
-        nargs="?",
-        type=Path,
-        help="VocalSet, a folder of LABEL/SINGER_*.wav, or a CSV of path, label and singer (default: synthetic voices)",
-    )
-    source.add_argument("--download", action="store_true", help="download VocalSet, which takes gigabytes, and use it")
-    add("-o", "--output", metavar="DIR", type=Path, required=True, help="for the tables, figures and classifier")
-    add(
-        "--experiments",
-        metavar="NAME",
-        nargs="+",
-        choices=(*_EXPERIMENTS, "all", "none"),
-        default=["representations"],
-        help="%(choices)s (default: representations)",
-    )
-    add(
-        "--split",
-        metavar="BY",
-        nargs="+",
-        choices=_SPLITS,
-        default=["singers"],
-        help="what is held out: %(choices)s (default: singers; the paper's main tables use clips)",
-    )
-    add("--repeats", metavar="N", type=_count, default=5, help="how many splits (default: 5)")
-    add(
-        "--representations",
-        metavar="NAME",
-        nargs="+",
-        choices=_REPRESENTATIONS,
-        default=_REPRESENTATIONS,
-        help="compare only these: %(choices)s",
-    )
-    add("--seconds", type=float, help="the length of a clip (default: 3, or less if your recordings are shorter)")
-    add("--steps", metavar="N", type=_count, help="train each network for so many batches (default: as the scale says)")
-    add("--tracker", choices=("yin", "crepe"), default="yin", help="the pitch tracker of the hand-crafted features")
-    add(
-        "--classifier",
-        metavar="NAME",
-        choices=(*_REPRESENTATIONS, "none"),
-        default="Multi-2",
-        help="the representation of the saved classifier, or none (default: Multi-2)",
-    )
-    add("--head", choices=("flatten", "average"), default="flatten", help="of the saved classifier's network")
-    add("--balanced", action="store_true", help="train the saved classifier on every class equally")
-    add("--seed", metavar="N", type=_count, default=0, help="decides the splits and the training")
-    add("--overwrite", action="store_true", help="replace a classifier that is already in DIR")
-    parser.set_defaults(run=_singing)
-
     about = "Name the singing technique in each clip of some recordings."
     parser = commands.add_parser("techniques", help=about, description=about)
     parser.add_argument("classifier", metavar="CLASSIFIER", type=Path, help="the file that `xvrep singing` saved")
