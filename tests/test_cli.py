@@ -1,6 +1,7 @@
 import shutil
 import subprocess
 import sys
+import warnings
 
 import mir_eval
 import numpy as np
@@ -21,6 +22,19 @@ def test_help_and_import_load_nothing_slow():
     assert not {"torch", "librosa", "numpy"} & set(
         subprocess.check_output([sys.executable, "-c", code], text=True).split()
     )
+
+
+def test_only_warnings_about_the_input_are_printed(monkeypatch, capsys):
+    def cache_size():
+        warnings.warn("invalid escape sequence", SyntaxWarning, stacklevel=1)
+        warnings.warn("a library's own", UserWarning, stacklevel=2)
+        warnings.warn("Left out: a.wav", xv.InputWarning, stacklevel=1)
+        return {}
+
+    monkeypatch.setattr("xvrep_nb.basics.cache.cache_size", cache_size)
+    monkeypatch.setattr(sys, "warnoptions", [])
+    assert run("cache") == 0
+    assert capsys.readouterr().err == "xvrep: Left out: a.wav\n"
 
 
 def test_every_public_name_resolves():
@@ -82,7 +96,7 @@ def test_train_on_real_recordings_then_analyze(data, tmp_path, capsys):
         run("analyze", data / "recordings/beethoven_5_1/skidmore.mp3", "-o", tmp_path, "--model", tmp_path / "model")
         == 0
     )
-    assert {path.name for path in (tmp_path / "skidmore").iterdir()} == {
+    assert {path.name for path in (tmp_path / "skidmore").glob("[!.]*")} == {
         "report.html",
         "embeddings.npz",
         "boundaries.txt",

@@ -10,6 +10,7 @@ __version__ = "0.3.0"
 
 _HOMES = {
     "InputError": "basics.errors",
+    "InputWarning": "basics.errors",
     "Features": "basics.features",
     "load_audio": "basics.audio",
     "listen": "basics.playback",
