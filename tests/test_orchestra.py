@@ -13,7 +13,7 @@ import pytest
 from xvrep_nb.basics.audio import RATE, load_audio
 from xvrep_nb.basics.errors import InputError
 from xvrep_nb.basics.playback import save_audio
-from xvrep_nb.versions import examples
+from xvrep_nb.versions import rendering
 from xvrep_nb.versions.examples import builtin_scores, example, example_score, render_corpus
 from xvrep_nb.versions.orchestra import EXACT, ORCHESTRAS, Orchestra, render
 from xvrep_nb.versions.parts import INSTRUMENTS, RANGES, STRINGS
@@ -223,7 +223,7 @@ def test_a_corpus_has_exact_measure_tables_and_resumes(tmp_path, monkeypatch):
     scores = builtin_scores(2, seconds=6)
     render_corpus(scores, ["studio"])
     rendered = []
-    monkeypatch.setattr(examples, "render", lambda *args, **kw: rendered.append(args[1].name) or render(*args, **kw))
+    monkeypatch.setattr(rendering, "render", lambda *args, **kw: rendered.append(args[1].name) or render(*args, **kw))
     corpus = render_corpus(scores, ["studio", "chamber", "studio"], tmp_path)
     assert sorted(rendered) == ["chamber", "chamber", "studio", "studio"]
     for work, score in scores.items():

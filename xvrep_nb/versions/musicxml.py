@@ -19,7 +19,8 @@ import pandas as pd
 
 from ..basics.audio import MAX_HOURS
 from ..basics.errors import InputError
-from .midi import MAX_MEASURES, share_staff
+from .midi import share_staff
+from .notes import MAX_MEASURES, Reading
 from .parts import STRINGS, identify, named
 
 # %% ../../nbs/2_versions/reference/musicxml.ipynb #0ff2cfa1
@@ -256,7 +257,17 @@ def _play(part: _Part, written: np.ndarray, order: list[int], played: np.ndarray
     return table.assign(end=ends)[keep]
 
 # %% ../../nbs/2_versions/reference/musicxml.ipynb #b3f37481
-def _read(root: Element) -> tuple[pd.DataFrame, np.ndarray, list[str]]:
+def _numbers(measures: list[Element], count: int) -> list[int]:
+    "The printed number of each measure."
+    numbers: list[int] = []
+    for measure in measures:
+        digits = re.match(r"\d{1,6}", measure.get("text") or measure.get("number", ""))
+        before = numbers[-1] if numbers else 0
+        numbers.append(int(digits[0]) if digits else before + ("number" not in measure.attrib))
+    return numbers + [numbers[-1] + 1 + extra for extra in range(count - len(numbers))]
+
+
+def _read(root: Element) -> Reading:
     elements = root.findall("part")
     parts = [_read_part(element) for element in elements]
     lengths = pd.DataFrame([part.lengths for part in parts]).max().to_numpy()
@@ -290,12 +301,15 @@ def _read(root: Element) -> tuple[pd.DataFrame, np.ndarray, list[str]]:
             instruments = identify(name, program, table.pitch.to_numpy(), others=[e[1] for e in entries.values()])
             table = share_staff(table, instruments)
             tables.append(table.assign(pizzicato=table.pizzicato & table.instrument.isin(STRINGS)))
-    return pd.concat(tables) if tables else pd.DataFrame(), measures[:-1][np.diff(measures) > 0], left_out
+    numbers = np.array(_numbers(elements[0].findall("measure"), len(lengths)))[order]
+    numbering = pd.DataFrame({"measure": numbers, "position": order, "quarters": lengths[order], "printed": True})
+    lasts = np.diff(measures) > 0
+    return Reading(pd.concat(tables) if tables else pd.DataFrame(), measures[:-1][lasts], numbering[lasts], left_out)
 
 # %% ../../nbs/2_versions/reference/musicxml.ipynb #a317eaf0
 def read_musicxml(
     path: Path,  # a .musicxml, .xml or .mxl file
-) -> tuple[pd.DataFrame, np.ndarray, list[str]]:
+) -> Reading:
     "The notes, the start of each measure in seconds, and the names of the parts that were left out."
     try:
         root = _root(path)

@@ -20,7 +20,7 @@ from .parts import INSTRUMENTS
 from .players import Player, play
 from .samples import ORCHESTRAS as ORCHESTRAS
 from .samples import Orchestra, find_orchestra
-from .scores import Score
+from .scores import Score, recognised
 
 # %% ../../nbs/2_versions/02_orchestra.ipynb #ce5fee4d
 @dataclass(frozen=True)
@@ -117,17 +117,6 @@ def _loosened(score: Score, timing: float, rng: np.random.Generator) -> Score:
     start, end = (times + timing * wander(own_clock, 0.1, rng)).clip(0).T
     return replace(score, notes=score.notes.assign(start=start, end=np.maximum(end, start + 0.001)))
 
-# %% ../../nbs/2_versions/02_orchestra.ipynb #4578010d
-def _playable(score: Score) -> Score:
-    "The score without the parts that the orchestra lacks."
-    notes = score.notes[score.notes.instrument != "other"]
-    if not len(notes):
-        parts = f" Its parts are {', '.join(score.unknown)}." if score.unknown else ""
-        raise InputError(f"The score has no notes for the instruments of the orchestra.{parts}")
-    if score.duration > MAX_HOURS * 3600:
-        raise InputError(f"The score lasts over {MAX_HOURS} hours. Render it in parts, with `between`.")
-    return replace(score, notes=notes)
-
 # %% ../../nbs/2_versions/02_orchestra.ipynb #bc8479c2
 @dataclass(frozen=True, eq=False, repr=False)
 class Performance:
@@ -152,10 +141,12 @@ def render(
     variation: Variation | None = None,  # how far versions differ; `Variation()` by default
 ) -> Performance:
     "Play a score."
+    if not 0 < score.duration <= MAX_HOURS * 3600:
+        raise InputError(f"{score.name} has no notes, or lasts over {MAX_HOURS} hours. Render a part, with `between`.")
     orchestra, vary = find_orchestra(orchestra), variation or Variation()
     conductor, hall, *desks = np.random.default_rng(seed).spawn(2 + len(INSTRUMENTS))
     warp, tuning = tempo_curve(score.duration, vary, conductor), conductor.normal(0, vary.tuning)
-    played = _playable(score).warped(warp)
+    played = recognised(score).warped(warp)
     played = _loosened(played, vary.timing, conductor)
     velocity = 80 + (played.notes.velocity - 80) * conductor.uniform(*vary.contrast)
     played = replace(played, notes=played.notes.assign(velocity=velocity.round().clip(1, 127).astype(int)))
