@@ -93,13 +93,13 @@ def orchestrate(
                 shaped = velocity + (line.velocity - 80) // 3 + 6 * (number == 1)  # The tune stands out a little.
                 line = line.assign(part=str(number), velocity=shaped.clip(20, 127))
                 lines += [_assign(line, role) for role in roles.split(", ")]
-    return replace(score, notes=pd.concat(lines), unknown=())
+    return Score(pd.concat(lines), score.measures, numbering=score.numbering)
 
 
 def _from_music21(name: str, speed: float) -> Score:
     "A score of music21's corpus, which is found without the wait for importing music21."
     path = Path(str(distribution("music21").locate_file(f"music21/corpus/{name}.mxl")))
-    return replace(read_score(path), name=name).warped(lambda seconds: seconds / speed)
+    return read_score(path).warped(lambda seconds: seconds / speed)
 
 # %% ../../nbs/2_versions/reference/examples.ipynb #5129097f
 EXAMPLE_PHRASES = ((0.0, "strings", 72), (10.0, "woodwinds", 80), (20.0, "brass", 84), (31.25, "tutti", 88))
