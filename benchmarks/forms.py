@@ -99,7 +99,7 @@ def play(notes: list[Note], clock: Callable[..., np.ndarray], rng: np.random.Gen
     if 53 in tracks:  # The singer drifts around the written pitch.
         times = np.arange(0, clock(max(note[2] for note in notes)), 0.04)
         bends = 1500 * wander(times, 0.3, rng) + 1200 * np.sin(2 * np.pi * 5.5 * times)
-        tracks[53].pitch_bends = [*map(pretty_midi.PitchBend, bends.clip(-8000, 8000).astype(int), times)]
+        tracks[53].pitch_bends = [*map(pretty_midi.PitchBend, bends.clip(-8000, 8000).astype(int), times, strict=True)]
     midi.instruments = list(tracks.values())
     with tempfile.TemporaryDirectory() as folder:
         midi.write(f"{folder}/in.mid")
