@@ -1,6 +1,7 @@
 import os
 import subprocess
 import sys
+from fractions import Fraction
 
 import av
 import numpy as np
@@ -9,6 +10,8 @@ import soundfile
 import torch
 
 import xvrep_nb as xv
+from xvrep_nb.basics.errors import InputWarning
+from xvrep_nb.basics.playback import mp3_bytes, save_audio
 
 SR = 22_050
 
@@ -16,6 +19,10 @@ SR = 22_050
 def melody(sr, seconds=4):
     t = np.arange(int(seconds * sr)) / sr
     return 0.4 * np.sin(2 * np.pi * (300 * t + 40 * t**2)) * np.sin(np.pi * t / seconds) ** 2
+
+
+def hiss(length, channels):
+    return np.random.default_rng(0).uniform(-0.3, 0.3, (length, channels)).astype(np.float32)
 
 
 def write_m4a(path, samples, sr):
@@ -96,12 +103,114 @@ def test_a_hole_is_refused_since_it_would_shift_all_later_times(tmp_path, suffix
         xv.load_audio(path)
 
 
-def test_joined_mp3s_of_different_rates_are_refused(tmp_path):
-    for sr in (44_100, 22_050):
-        soundfile.write(tmp_path / f"{sr}.mp3", melody(sr), sr)
-    (tmp_path / "joined.mp3").write_bytes((tmp_path / "44100.mp3").read_bytes() + (tmp_path / "22050.mp3").read_bytes())
-    with pytest.raises(xv.InputError, match="joined.mp3.*sample rate"):
-        xv.load_audio(tmp_path / "joined.mp3")
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("second_rate", [44_100, 22_050])
+@pytest.mark.parametrize("tag", [b"", b"ID3\4\0\0\0\0\0\x40" + bytes(64)])
+def test_joined_mp3s_load_whole(tmp_path, second_rate, tag):
+    soundfile.write(first := tmp_path / "first.mp3", melody(44_100), 44_100)
+    soundfile.write(second := tmp_path / "second.mp3", hiss(4 * second_rate, 2), second_rate)
+    (tmp_path / "joined.mp3").write_bytes(first.read_bytes() + tag + second.read_bytes())
+    loaded = xv.load_audio(tmp_path / "joined.mp3")
+    np.testing.assert_allclose(loaded[: 4 * SR], melody(SR), atol=3e-2)
+    assert len(loaded) / SR == pytest.approx(8, abs=0.15) and loaded[5 * SR :].std() > 0.05
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(("name", "seconds"), [("opus_late_start.opus", 4), ("joined.mp3", 8)])
+def test_captured_and_joined_files_load_whole(data, name, seconds):
+    assert len(xv.load_audio(data / "faults" / name)) / SR == pytest.approx(seconds, abs=0.1)
+
+
+def write_video(path, codec, seconds_with_sound, picture=0):
+    """Noise in each of the given seconds, and `picture` seconds of black."""
+    sr = 48_000
+    with av.open(str(path), "w") as container:
+        sound = container.add_stream(codec, rate=sr, layout="mono")
+        if picture:
+            video = container.add_stream("mpeg4", rate=5)
+            video.cctx.width = video.cctx.height = 32
+        for second in range(max(picture, max(seconds_with_sound) + 1)):
+            for index in range(5 * second, 5 * min(second + 1, picture)):
+                frame = av.VideoFrame.from_ndarray(np.zeros((32, 32, 3), np.uint8), format="rgb24")
+                frame.pts = index
+                container.mux(video.encode(frame))
+            if second in seconds_with_sound:
+                frame = av.AudioFrame.from_ndarray(hiss(sr, 1).T, format="flt", layout="mono")
+                frame.sample_rate, frame.pts, frame.time_base = sr, second * sr, Fraction(1, sr)
+                container.mux(sound.encode(frame))
+        for stream in container.streams:
+            container.mux(stream.encode(None))
+    return path
+
+
+def sounding_seconds(path):
+    loaded = xv.load_audio(path)
+    return [second for second in range(round(len(loaded) / SR)) if loaded[second * SR :][2000:20_000].std() > 0.03]
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(
+    ("name", "codec", "seconds", "picture"),
+    [
+        ("long picture.mkv", "libopus", [0, 1, 2], 4),
+        ("long picture.mkv", "flac", [0, 1, 2], 9),
+        ("long picture.avi", "libmp3lame", [0, 1, 2], 4),
+        ("short picture.mkv", "aac", [0, 1, 2], 1),
+        ("late.mp4", "aac", [3, 4], 5),
+        ("late.m4a", "aac", [3, 4], 0),
+        ("late.mkv", "flac", [12, 13], 15),
+        ("late.ts", "mp2", [2, 3], 4),
+    ],
+)
+def test_sound_has_the_times_that_a_player_shows(tmp_path, name, codec, seconds, picture):
+    assert sounding_seconds(write_video(tmp_path / name, codec, seconds, picture)) == seconds
+
+
+def test_sound_after_a_dropout_keeps_its_time(tmp_path):
+    with pytest.warns(InputWarning, match="call.mkv.*at second 2.0"):
+        assert sounding_seconds(write_video(tmp_path / "call.mkv", "flac", [0, 1, 4], 5)) == [0, 1, 4]
+
+
+@pytest.mark.parametrize(("name", "codec"), [("radio.ts", "mp2"), ("radio.aac", "aac")])
+def test_a_capture_may_start_and_end_anywhere(tmp_path, name, codec):
+    content = write_video(path := tmp_path / name, codec, range(600, 608)).read_bytes()
+    path.write_bytes(content[len(content) // 4 + 7 : -len(content) // 4])
+    assert sounding_seconds(path) == [0, 1, 2, 3]
+
+
+@pytest.mark.parametrize(
+    ("name", "codec", "picture"), [("a.webm", "libopus", 0), ("a.mkv", "aac", 5), ("a.avi", "libmp3lame", 4)]
+)
+def test_a_cut_off_video_is_named(tmp_path, name, codec, picture):
+    content = write_video(path := tmp_path / name, codec, range(4), picture).read_bytes()
+    path.write_bytes(content[: len(content) * 3 // 4])
+    with pytest.raises(xv.InputError, match=f"{name}.*cut off"):
+        xv.load_audio(path)
+
+
+@pytest.mark.parametrize("gains", [[1, -1], [1, -0.6], [1, -1, 1, -1]])
+def test_channels_that_cancel_give_the_music(tmp_path, gains):
+    music = np.r_[np.zeros(13 * SR), melody(SR)]
+    soundfile.write(tmp_path / "miswired.wav", np.outer(music, gains), SR)
+    for loaded in xv.load_audio(tmp_path / "miswired.wav"), xv.load_audio(np.outer(gains, music), sr=SR):
+        np.testing.assert_allclose(loaded, np.abs(gains).mean() * music, atol=1e-4)
+
+
+def test_channels_that_disagree_a_little_are_averaged():
+    spacious = hiss(SR, 2) @ np.array([[1, -0.1], [-0.1, 1]])
+    np.testing.assert_allclose(xv.load_audio(spacious, sr=SR), spacious.mean(axis=1), atol=1e-6)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("sr", [8_000, 16_000, 22_050, 44_100])
+def test_an_mp3_of_ours_keeps_time_and_length(tmp_path, sr):
+    click = np.zeros(2 * sr)
+    click[sr] = 1
+    (tmp_path / "played.mp3").write_bytes(mp3_bytes(click, sr=sr))
+    save_audio(tmp_path / "saved.mp3", click, sr=sr)
+    for path in tmp_path.iterdir():
+        loaded = xv.load_audio(path, rate=sr)
+        assert (loaded.argmax(), len(loaded)) == (sr, 2 * sr)
 
 
 @pytest.mark.parametrize("suffix", ["wav", "flac", "aiff", "mp3", "m4a", "ogg"])

@@ -1,11 +1,15 @@
+import errno
 import functools
 import hashlib
 import http.server
+import os
 import signal
 import subprocess
 import sys
+import tempfile
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -15,9 +19,13 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
 
 import xvrep_nb as xv
+from xvrep_nb.basics import progress
 from xvrep_nb.basics.cache import cache_folder, cached
 from xvrep_nb.basics.downloads import download
-from xvrep_nb.basics.files import write_table
+from xvrep_nb.basics.errors import InputWarning
+from xvrep_nb.basics.exercises import Exercise
+from xvrep_nb.basics.explorers import explore
+from xvrep_nb.basics.files import atomic, write_table
 from xvrep_nb.basics.plots import picture
 from xvrep_nb.basics.settings import settings
 
@@ -79,10 +87,75 @@ def test_a_killed_writer_leaves_nothing_that_is_read():
     assert cached("test", "killed", lambda: np.arange(3)).tolist() == [0, 1, 2]
 
 
-def test_a_full_disk_leaves_no_entry():
-    code = "resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000)); cached('full', 0, lambda: np.ones(10**5))"
-    assert "OSError" in subprocess.run([sys.executable, "-c", WRITER + code], capture_output=True, text=True).stderr
-    assert not list(cache_folder("full").iterdir())
+FULL_DISK = """
+import xvrep_nb as xv
+from xvrep_nb.basics.playback import save_audio
+features, model = xv.Features(np.ones((9, 9000)), np.arange(9000)), xv.load_model("orchestral")
+writers = [
+    lambda: cached("full", 0, lambda: np.ones(10**5)),
+    lambda: cached_path("full", 1, lambda folder: (folder.mkdir(), np.save(folder / "inside.npy", np.ones(10**5)))),
+    lambda: features.save("a.npz"),
+    lambda: features.save("a.csv"),
+    lambda: save_audio("a.flac", np.sin(np.arange(10**5)), sr=8000),
+    lambda: xv.save_model(model, "a.safetensors"),
+]
+resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000))
+for write in writers:
+    try:
+        write()
+    except OSError as error:
+        print(error.filename, error.strerror, sep="|")
+"""
+
+
+def test_a_full_disk_is_named_with_the_file_and_leaves_nothing(tmp_path):
+    lines = subprocess.check_output([sys.executable, "-c", WRITER + FULL_DISK], cwd=tmp_path, text=True).splitlines()
+    names, causes = zip(*(line.split("|") for line in lines), strict=True)
+    assert names[2:] == ("a.npz", "a.csv", "a.flac", "a.safetensors")
+    assert {Path(name).parent for name in names[:2]} == {cache_folder("full")}
+    assert set(causes) == {os.strerror(errno.EFBIG)}
+    assert not [*cache_folder("full").iterdir(), *tmp_path.iterdir()]
+
+
+def test_an_error_that_is_not_about_writing_passes_unchanged(tmp_path):
+    with pytest.raises(FileNotFoundError, match="input.wav"), atomic(tmp_path / "output"):
+        (tmp_path / "input.wav").read_bytes()
+    with pytest.raises(ZeroDivisionError), atomic(tmp_path / "output") as draft:
+        draft.write_text("half") / 0
+
+
+def test_threads_fill_one_entry_where_an_open_file_cannot_be_replaced(monkeypatch, tmp_path):
+    def as_on_windows(source, target):
+        together.wait()
+        try:
+            os.link(source, target)
+        except FileExistsError:
+            raise PermissionError(errno.EACCES, "Access is denied", str(source)) from None
+
+    together = threading.Barrier(4)
+    monkeypatch.setattr(Path, "replace", as_on_windows)
+    with ThreadPoolExecutor(4) as pool:
+        assert list(pool.map(lambda _: cached("test", "threads", lambda: np.arange(3)).sum(), range(4))) == [3] * 4
+    together = threading.Barrier(1)
+    (tmp_path / "open.npz").touch()
+    with pytest.raises(PermissionError, match="open.npz"):  # A user's file must not stay old unnoticed.
+        xv.Features([1], [0]).save(tmp_path / "open.npz")
+
+
+def test_waiting_for_the_import_lock_is_explained(monkeypatch, tmp_path):
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    monkeypatch.setattr(progress, "_PATIENCE", 0.01)
+    warned, said = threading.Event(), []
+    monkeypatch.setattr(progress.warnings, "warn", lambda *words, **_: (said.extend(words), warned.set()))
+
+    def second():
+        with progress.importing():
+            return "imported"
+
+    with ThreadPoolExecutor(1) as pool, progress.importing():
+        waiting = pool.submit(second)
+        assert warned.wait(30) and not waiting.done()
+    assert waiting.result() == "imported" and "suspended" in said[0] and said[1] is InputWarning
 
 
 def test_two_processes_share_a_cache():
@@ -105,7 +178,9 @@ def test_processes_that_first_use_librosa_together_leave_it_working(tmp_path, mo
 
 class Publisher(http.server.BaseHTTPRequestHandler):
     def do_GET(self):
-        self.send_response(404 if self.path == "/gone" else 200)
+        self.send_response(
+            403 if "xvrep_nb/" not in self.headers["User-Agent"] else 404 if self.path == "/gone" else 200
+        )
         self.send_header("Content-Length", "5")
         self.end_headers()
         self.wfile.write({"/good": b"music", "/cut": b"mu"}.get(self.path, b"noise"))
@@ -116,7 +191,7 @@ def test_only_a_whole_and_right_download_is_kept(monkeypatch):
     with http.server.HTTPServer(("127.0.0.1", 0), Publisher) as server:
         threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
         get = functools.partial(download, checksum=f"sha256:{hashlib.sha256(b'music').hexdigest()}", name="test/file")
-        for name, cause in [("cut", "could not be"), ("gone", "could not be"), ("other", "wrong checksum")]:
+        for name, cause in [("cut", "could not be"), ("gone", "HTTP 404 Not Found"), ("other", "wrong checksum")]:
             with pytest.raises(xv.InputError, match=cause):
                 get(f"http://127.0.0.1:{server.server_port}/{name}")
             assert not list(cache_folder("downloads").glob("test/*"))
@@ -168,3 +243,32 @@ def test_names_stay_text_in_plots_and_tables(tmp_path):
     assert ax.get_title() == r"\$\x\$ 5" and picture(ax).startswith(b"\x89PNG")
     write_table(pd.DataFrame({"@name": ["=1+1", "Dvořák"], "value": [-1.5, 2]}), tmp_path / "t.csv")
     assert (tmp_path / "t.csv").read_text("utf-8") == "'@name,value\n'=1+1,-1.5\nDvořák,2\n"
+
+
+def test_features_are_saved_as_their_ending_says(tmp_path):
+    playing = xv.Features(np.eye(2), [0, 0.5], ["oboe", "=horn"])
+    playing.save(tmp_path / "p.CSV")
+    assert (tmp_path / "p.CSV").read_text() == "time,oboe,'=horn\n0,1,0\n0.5,0,1\n"
+    with pytest.raises(xv.InputError, match="p.json.*npz.*csv"):
+        playing.save(tmp_path / "p.json")
+
+
+def test_an_answer_that_raises_gets_its_line_and_no_hint():
+    def answer(values):
+        return values.mean()
+
+    feedback = Exercise((([1, 3],), 2, "Check the axis.")).feedback(answer)
+    assert "AttributeError" in feedback and "values.mean()" in feedback and "axis" not in feedback
+
+
+def test_a_mistake_must_get_its_own_hint_and_cannot_spoil_the_cases():
+    exercise = Exercise((([1, 3],), 4, "Add them."), (([1, 2, 3],), 6, "Take all."))
+    exercise.verify(sum, wrong={"Add": list.pop, "Take all": lambda values: values[0] + values[-1]})
+    exercise.verify(sum, wrong=max)
+    with pytest.raises(AssertionError, match="Take all"):
+        exercise.verify(sum, wrong={"Take all": max})
+
+
+def test_a_slider_shows_its_unit():
+    page = explore(lambda rate: pd.DataFrame([rate + 1]), rate=[80, 160], units={"rate": "Hz"}).data
+    assert "<b>80 Hz</b>" in page and "160 Hz" in page and "<td>161</td>" in page

@@ -30,7 +30,9 @@ def test_faint_noise_is_nearly_silent_and_is_not_played_loudly(tmp_path, name):
 
 def test_loud_noise_and_faint_music_are_not_silent(tmp_path):
     music = xv.load_audio(xv.example())[: 5 * SR] / 100
-    assert not any(map(nearly_silent, [HISS / 30, HUM / 30, music, 10 * music[: SR // 2], np.r_[DITHER, music, DITHER]]))
+    assert not any(
+        map(nearly_silent, [HISS / 30, HUM / 30, music, 10 * music[: SR // 2], np.r_[DITHER, music, DITHER]])
+    )
     (tmp_path / "played.mp3").write_bytes(xv.listen(music, sr=SR).mp3)
     assert np.abs(xv.load_audio(tmp_path / "played.mp3")).max() > 0.6
 

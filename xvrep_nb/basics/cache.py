@@ -57,7 +57,7 @@ def cached_path(
     "The file or folder for `key`, which `write` makes if the cache lacks it."
     path = cache_folder(kind) / f"{fingerprint([__version__, key])}{suffix}"
     if not path.exists():
-        with atomic(path) as draft:
+        with atomic(path, replace=False) as draft:
             write(draft)
     return path
 

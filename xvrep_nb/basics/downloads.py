@@ -11,6 +11,7 @@ from functools import cache
 from importlib.resources import files
 from pathlib import Path
 
+from .. import __version__
 from .cache import cache_folder
 from .errors import InputError
 from .files import atomic
@@ -30,19 +31,24 @@ def download(
 ) -> Path:
     "The file at `url`, downloaded once and verified."
     import pooch
+    import requests
 
     def matches(file: Path) -> bool:
         return pooch.file_hash(file, algorithm) == digest
 
-    path, (algorithm, digest) = cache_folder("downloads") / name, checksum.lower().split(":")
-    if path.exists() and matches(path):
-        return path
+    path = cache_folder("downloads") / name
+    algorithm, digest = checksum.lower().split(":")
+    if path.exists():
+        if matches(path):
+            return path
+        path.unlink(missing_ok=True)
     # `pooch.retrieve` would leave a file that only its owner can read, and a class shares one cache.
-    with atomic(path) as draft:
+    with atomic(path, replace=False) as draft:
         try:
-            pooch.HTTPDownloader()(url, draft, None)
-        except OSError as error:
-            reason = error.strerror or type(error).__name__
+            pooch.HTTPDownloader(headers={"User-Agent": f"xvrep_nb/{__version__}"})(url, draft, None)
+        except requests.RequestException as error:
+            answer = error.response
+            reason = type(error).__name__ if answer is None else f"HTTP {answer.status_code} {answer.reason}"
             raise InputError(f"{name}: could not be downloaded from {url} ({reason}).") from None
         if not matches(draft):
             raise InputError(f"{name}: the download from {url} has the wrong checksum, and was not kept.")

@@ -7,6 +7,7 @@ __all__ = ['atomic', 'visible', 'check_writable', 'check_format', 'readable', 'w
 
 # %% ../../nbs/0_basics/reference/files.ipynb #139327d4
 import csv
+import errno
 import os
 import shutil
 import tempfile
@@ -23,9 +24,29 @@ if TYPE_CHECKING:
     import pandas as pd
 
 # %% ../../nbs/0_basics/reference/files.ipynb #7e9d876d
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+
+
+def _write_error(error: Exception, draft: Path) -> OSError | None:
+    "The system's reason, if `error` came from writing `draft`. NumPy and torch hide it, so then we try to write on."
+    if isinstance(error, OSError) and error.errno:
+        ours = draft.name in str(error.filename) if error.filename else error.errno in _NO_ROOM
+        return error if ours else None
+    written = [file for file in (draft, *draft.rglob("*")) if file.is_file()]
+    if written and not isinstance(error, InputError):
+        try:
+            with max(written, key=os.path.getsize).open("ab") as file:
+                file.write(bytes(1 << 20))
+        except OSError as cause:
+            return cause if cause.errno in _NO_ROOM else None
+    return None
+
+
 @contextmanager
 def atomic(
     path: PathLike,  # the file, or new folder, to make
+    *,
+    replace: bool = True,  # false if all writers make the same, as in a cache: then the first one's result stays
 ) -> Iterator[Path]:
     "Give a name to write to, and move the result to `path` if the block ends without an error."
     path = Path(path).expanduser()
@@ -37,10 +58,15 @@ def atomic(
             with draft.open("rb+") as file:
                 os.fsync(file.fileno())
         try:
-            draft.replace(path)
-        except OSError:
-            if not (draft.is_dir() and path.is_dir()):  # Otherwise another process made the folder first.
+            if replace or not path.exists():
+                draft.replace(path)
+        except OSError:  # No system replaces a folder, and Windows does not replace a file that is open.
+            if not (path.is_dir() if draft.is_dir() else path.exists() and not replace):
                 raise
+    except Exception as error:
+        if cause := _write_error(error, draft):
+            raise OSError(cause.errno, cause.strerror, str(path)) from error
+        raise
     finally:
         shutil.rmtree(draft, ignore_errors=True)
         draft.unlink(missing_ok=True)
@@ -91,7 +117,8 @@ def write_table(
 ) -> None:
     "Write a table for a spreadsheet, with all text kept as text."
     with atomic(path) as draft:
-        text = table.map(_as_text).rename(columns=_as_text)
+        text = table.apply(lambda column: column if column.dtype.kind in "biuf" else column.map(_as_text))
+        text = text.rename(columns=_as_text)
         text.to_csv(draft, index=False, float_format="%.8g", errors="surrogateescape", lineterminator="\n")
 
 # %% ../../nbs/0_basics/reference/files.ipynb #cf7c84b6

@@ -9,6 +9,7 @@ __all__ = ['save_audio', 'mp3_bytes', 'Player', 'at_listening_level', 'listen']
 import base64
 import html
 import io
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any
@@ -23,19 +24,39 @@ from .silence import nearly_silent
 
 # %% ../../nbs/0_basics/reference/playback.ipynb #aab6edef
 _CODECS = {"wav": "pcm_s16le", "flac": "flac", "mp3": "libmp3lame"}
+_MP3 = {
+    "compression_level": "7",  # three times as fast as the default
+    "reservoir": "0",  # With a reservoir of bits, a click after digital silence overflows the encoder's buffer.
+}
+
+
+def _state_delay(packet: Any, delay: int) -> None:
+    "Put the encoder's whole delay on the first packet: below 32 kHz it spans two, and the header counts only one."
+    skip = packet.get_sidedata("skip_samples")
+    skip.update(delay.to_bytes(4, "little") + bytes(skip)[4:])
+    packet.set_sidedata(skip)
 
 
 def _encode(file: IO[bytes], samples: np.ndarray, sr: int, kind: str, bit_rate: int) -> None:
     with av.open(file, "w", format=kind) as container:
-        quick = {"compression_level": "7"} if kind == "mp3" else {}
-        stream: Any = container.add_stream(_CODECS[kind], rate=sr, layout="mono", options=quick)
-        stream.bit_rate = bit_rate
-        for start in range(0, len(samples), 1 << 18):
-            block = np.clip(samples[None, start : start + (1 << 18)], -1, 1).astype(np.float32)
-            frame = av.AudioFrame.from_ndarray(block, format="flt", layout="mono")
-            frame.sample_rate, frame.pts = sr, start
-            container.mux(stream.encode(frame))
-        container.mux(stream.encode(None))
+        stream: Any = container.add_stream(_CODECS[kind], rate=sr, layout="mono", options=_MP3 if kind == "mp3" else {})
+        stream.cctx.bit_rate = bit_rate
+        for frame in _frames(samples, sr):
+            for packet in stream.encode(frame):
+                if kind == "mp3" and packet.pts == -stream.cctx.initial_padding:
+                    _state_delay(packet, stream.cctx.initial_padding)
+                container.mux(packet)
+
+
+def _frames(samples: np.ndarray, sr: int) -> Iterator[av.AudioFrame | None]:
+    "The samples in pieces, and then the `None` that tells an encoder to finish."
+    for start in range(0, len(samples), 1 << 18):
+        block = np.clip(samples[None, start : start + (1 << 18)], -1, 1).astype(np.float32)
+        frame = av.AudioFrame.from_ndarray(block, format="flt", layout="mono")
+        frame.sample_rate = sr
+        frame.pts = start
+        yield frame
+    yield None
 
 
 def save_audio(
@@ -74,7 +95,8 @@ class Player:
         return f"Player({self.label!r})"
 
     def _repr_html_(self) -> str:
-        source, label = base64.b64encode(self.mp3).decode(), html.escape(self.label)
+        source = base64.b64encode(self.mp3).decode()
+        label = html.escape(self.label)
         player = f'<audio controls aria-label="{label or "Sound"}" src="data:audio/mpeg;base64,{source}"></audio>'
         return f'<div style="display:flex;flex-wrap:wrap;gap:0 1em;align-items:center">{player}{label}</div>'
 

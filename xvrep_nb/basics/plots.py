@@ -72,11 +72,13 @@ def picture(
     import matplotlib.pyplot as plt
     from PIL import Image
 
-    figure, full, small = np.ravel(drawn)[0].figure.figure, io.BytesIO(), io.BytesIO()
-    figure.savefig(full, format="png")
+    figure = np.ravel(drawn)[0].figure.figure
+    figure.savefig(full := io.BytesIO(), format="png")
     plt.close(figure)
     image = Image.open(full).convert("RGB")
-    (image.quantize(128, Image.Quantize.MAXCOVERAGE) if kind == "png" else image).save(small, kind, quality=70)
+    if kind == "png":
+        image = image.quantize(128, Image.Quantize.MAXCOVERAGE)
+    image.save(small := io.BytesIO(), kind, quality=70)
     return small.getvalue()
 
 # %% ../../nbs/0_basics/reference/plots.ipynb #1c5b4023
