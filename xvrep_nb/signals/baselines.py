@@ -13,10 +13,10 @@ from ..basics.features import Features, frame_times, frames, unit_length
 from ..basics.progress import importing
 from .hcqt import NOTE_NAMES, estimate_tuning
 
-# %% ../../nbs/1_signals/02_baselines.ipynb #b349739a
-_WINDOW = 2048
-
 # %% ../../nbs/1_signals/02_baselines.ipynb #b084dd8e
+_WINDOW = 2048  # samples in a frame
+
+
 def band_power(
     samples: np.ndarray,  # one channel
     weights: np.ndarray,  # (bands, 1025): how much of each Fourier bin goes into each band
@@ -24,7 +24,8 @@ def band_power(
     "The power in each band and frame, computed a few frames at a time."
     from scipy.fft import rfft
 
-    hann, windows = np.hanning(_WINDOW + 1)[:-1].astype(np.float32), frames(samples, _WINDOW)
+    hann = np.hanning(_WINDOW + 1)[:-1].astype(np.float32)
+    windows = frames(samples, _WINDOW)
     chunks = np.array_split(windows, 1 + len(windows) // 128)
     return np.concatenate([weights @ np.abs(rfft(chunk * hann, overwrite_x=True)).T ** 2 for chunk in chunks], axis=1)
 
@@ -54,7 +55,8 @@ def mfcc(
 
     power = band_power(peak_normalise(load_audio(audio, sr=sr)), filters.mel(sr=RATE, n_fft=_WINDOW))
     floor = max(power.max() * 1e-8, 1e-10)
-    j, m = np.arange(4, 14), np.arange(len(power))
+    j = np.arange(4, 14)
+    m = np.arange(len(power))
     cosines = np.cos(np.pi * j[:, None] * (m + 0.5) / len(m)).astype(np.float32)
     values = cosines @ np.log10(np.maximum(power, floor) / floor)  # Constant factors vanish in the next line.
     return Features(unit_length(values), frame_times(power.shape[1]), [f"c{index}" for index in j], title="MFCC")

@@ -13,14 +13,16 @@ from typing import Any
 
 import numpy as np
 import torch
+from kymatio.scattering1d.frontend.torch_frontend import ScatteringTorch1D  # `kymatio.torch` fails with a recent SciPy
 
 from ..basics.audio import RATE, Audio, load_audio, peak_normalise
 from ..basics.errors import InputError
 from ..basics.features import Features, frame_times
 from ..basics.plots import COLOUR_MAP, subplots
+from .folding import PIECE, FoldingBackend, in_pieces
 
 # %% ../../nbs/1_signals/05_scattering.ipynb #6bf56981
-def _averaged(rate: int) -> int:
+def _averaging_samples(rate: int) -> int:
     "The power of two that is nearest to a fifth of a second, in samples."
     return 2 ** round(math.log2(rate / 5))
 
@@ -35,19 +37,12 @@ class Scattering(torch.nn.Module):
         *,
         q: int = 8,  # first-order wavelets in an octave
     ) -> None:
-        # `kymatio.torch` cannot be imported with a recent SciPy.
-        from kymatio.scattering1d.frontend.torch_frontend import ScatteringTorch1D
-
-        from xvrep_nb.signals.folding import FoldingBackend
-
         super().__init__()
         power = 2 ** int(math.log2(samples))
         self.samples = power if power > 0.98 * samples else samples
-        self.hop = min(_averaged(rate), power // 2)  # samples that are averaged: 2 ** J
-        with warnings.catch_warnings():
-            warnings.filterwarnings(
-                "ignore", "Signal support is too small"
-            )  # The slowest wavelets outlast a short clip.
+        self.hop = min(_averaging_samples(rate), power // 2)  # samples that are averaged: 2 ** J
+        with warnings.catch_warnings():  # The slowest wavelets may outlast a short clip.
+            warnings.filterwarnings("ignore", "Signal support is too small")
             self.transform = ScatteringTorch1D(int(math.log2(self.hop)), self.samples, q, backend=FoldingBackend)
         # kymatio 0.3 halves a filter's gain whenever it halves the sample rate, which makes slow paths far too weak.
         for wavelet in (self.transform.phi_f, *self.transform.psi2_f):
@@ -59,19 +54,10 @@ class Scattering(torch.nn.Module):
         "From (clips, samples) to (clips, paths, frames)."
         return self.transform(clips[:, : self.samples].contiguous())[:, 1:].clamp_min(0)
 
-# %% ../../nbs/1_signals/05_scattering.ipynb #6fbc2639
-shared_scattering = lru_cache(maxsize=2)(Scattering)  # Making the filters takes longer than using them.
-_PIECE, _MARGIN = 32, 6  # frames in a piece of a long sound, and those at each of its ends that are not used
-
-
-def _in_pieces(transform: Scattering, samples: np.ndarray) -> np.ndarray:
-    "kymatio's filters are as long as its input, so a long sound shares short ones."
-    margin, size = _MARGIN * transform.hop, transform.samples
-    pieces = torch.from_numpy(np.pad(samples, (margin, size), "reflect")).unfold(0, size, size - 2 * margin)
-    parts = [part for batch in pieces.split(4) for part in transform(batch)[..., _MARGIN:-_MARGIN]]
-    return torch.cat(parts, dim=1)[:, : math.ceil(len(samples) / transform.hop)].numpy()
-
 # %% ../../nbs/1_signals/05_scattering.ipynb #f29ce934
+shared_scattering = lru_cache(maxsize=2)(Scattering)  # Making the filters takes longer than using them.
+
+
 def scattering(
     audio: Audio,  # a path, or an array with `sr`; at least 0.25 s
     *,
@@ -83,14 +69,13 @@ def scattering(
     samples = peak_normalise(load_audio(audio, sr=sr, rate=rate))
     if len(samples) / rate < 0.25:
         raise InputError(f"Scattering takes at least 0.25 s of sound, and this is {len(samples) / rate:.2f} s.")
-    piece = _PIECE * _averaged(rate)
-    transform = shared_scattering(piece if (long := len(samples) > 1.1 * piece) else len(samples), rate, q=q).cpu()
-    values = _in_pieces(transform, samples) if long else transform(torch.from_numpy(samples)[None])[0].numpy()
+    piece = PIECE * _averaging_samples(rate)
+    long = len(samples) > 1.1 * piece
+    transform = shared_scattering(piece if long else len(samples), rate, q=q).cpu()
+    values = in_pieces(transform, samples) if long else transform(torch.from_numpy(samples)[None])[0].numpy()
     labels = [f"{f:.4g} Hz" + ("" if np.isnan(m) else f", {m:.1f} Hz") for f, m in transform.paths]
-    # kymatio's frames lie on a grid that starts in its padding.
-    times = (
-        frame_times(values.shape[1], hop=transform.hop, sr=rate) + -transform.transform.pad_left % transform.hop / rate
-    )
+    first = -transform.transform.pad_left % transform.hop  # kymatio's grid of frames starts in its padding.
+    times = first / rate + frame_times(values.shape[1], hop=transform.hop, sr=rate)
     return Features(values, times, labels, title="Scattering", decibels=True)
 
 # %% ../../nbs/1_signals/05_scattering.ipynb #13dc36b5

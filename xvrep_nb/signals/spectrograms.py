@@ -40,7 +40,7 @@ def stft_magnitude(
     "The magnitudes of centred frames, as (clips, fft / 2 + 1, frames)."
     hann = torch.hann_window(window, device=clips.device)
     spectra = torch.stft(clips, grid.fft, grid.hop, window, hann, pad_mode="constant", return_complex=True)
-    return (spectra.real.square() + spectra.imag.square()).sqrt_()  # This is several times faster than `abs`.
+    return spectra.abs()
 
 # %% ../../nbs/1_signals/03_spectrograms.ipynb #5a7b2cfd
 @cache
