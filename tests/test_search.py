@@ -1,10 +1,15 @@
+import os
+import shutil
+
 import numpy as np
 import pytest
 import torch
 
 import xvrep_nb as xv
+from xvrep_nb.analysis import library
 from xvrep_nb.analysis.search import match_curve
 from xvrep_nb.basics.features import unit_length
+from xvrep_nb.basics.playback import save_audio
 from xvrep_nb.tools import hear
 from xvrep_nb.tools.cli import main
 
@@ -27,7 +32,7 @@ def test_a_target_shorter_than_the_query_has_no_match(ordered):
 
 
 def test_matches_overlap_neither_the_query_nor_each_other():
-    matches = xv.search(xv.example(), 12, 16)
+    matches = xv.search(xv.example(), 12, 16, nearest=True)
     spans = np.array(sorted([(12, 16), *zip(matches.start, matches.stop, strict=True)]))
     assert len(matches) > 3 and (spans[1:, 0] >= spans[:-1, 1] - 1e-6).all()
     assert matches.score.is_monotonic_decreasing
@@ -47,6 +52,65 @@ def test_the_command_finds_the_strings_in_another_version(capsys):
 def test_an_ordered_search_finds_the_same_bars_in_another_version(start):
     best = xv.search(xv.example(), start, start + 5, xv.example(2), ordered=True).iloc[0]
     assert best.start == pytest.approx(xv.align(xv.example(), xv.example(2))(start), abs=0.7)
+
+
+def test_other_music_and_other_sounds_are_not_found(tmp_path):
+    seconds = np.arange(12 * 22_050) / 22_050
+    drums = np.random.default_rng(0).uniform(-1, 1, len(seconds)) * np.exp(-20 * (seconds % 0.5))
+    save_audio(tmp_path / "drums.wav", drums, sr=22_050)
+    save_audio(tmp_path / "silence.wav", 0 * drums, sr=22_050)
+    assert xv.search(xv.example(), 13, 19, tmp_path).empty
+    assert xv.search(tmp_path / "drums.wav", 2, 8, xv.example()).empty
+    with pytest.raises(xv.InputError, match="nearly silent"):
+        xv.search(tmp_path / "silence.wav", 2, 8, xv.example())
+    save_audio(tmp_path / "backwards.wav", xv.load_audio(xv.example(2))[::-1], sr=22_050)
+    assert xv.search(xv.example(), 13, 21, tmp_path, ordered=True).empty
+    assert len(xv.search(xv.example(), 13, 21, tmp_path, ordered=True, nearest=True, count=3)) == 3
+
+
+def test_real_music_is_found_only_where_it_is(data):
+    mozart = data / "recordings/mozart_40_1"
+    assert xv.search(data / "recordings/brahms_hungarian_5/us_army_strings.ogg", 5, 15, mozart, ordered=True).empty
+    best = xv.search(mozart / "czech_national.ogg", 20, 30, mozart / "fulda.mp3", ordered=True).iloc[0]
+    assert best.start == pytest.approx(20, abs=4)
+
+
+def test_a_library_is_embedded_once_and_a_changed_file_again(tmp_path, monkeypatch):
+    (folder := tmp_path / "Bach" / "CD 1").mkdir(parents=True)
+    samples = xv.load_audio(xv.example(1))[: 12 * 22_050]
+    save_audio(file := folder / "01.WAV", samples, sr=22_050)
+    for name in "cover.jpg", "._01.wav":
+        (folder / name).write_text("not sound")
+    (folder / "loop").symlink_to(tmp_path)
+    first = xv.search(xv.example(), "0:02", "0:08", [tmp_path, file], ordered=True)
+    assert first.recording[0] == str(file) and not first.duplicated().any()
+
+    with monkeypatch.context() as patch:
+        patch.setattr(library, "load_audio", lambda path: pytest.fail(f"{path} was read again"))
+        assert xv.search(xv.example(), 2, 8, tmp_path, ordered=True).equals(first)
+
+    before = file.stat()
+    save_audio(file, np.roll(samples, 2 * 22_050), sr=22_050)
+    os.utime(file, ns=(before.st_atime_ns, before.st_mtime_ns))
+    moved = xv.search(xv.example(), 2, 8, tmp_path, ordered=True)
+    assert moved.start[0] == pytest.approx(first.start[0] + 2, abs=0.3)
+
+
+def test_a_copy_of_the_recording_holds_the_passage(tmp_path):
+    best = xv.search(xv.example(), 2, 8, shutil.copy(xv.example(), tmp_path), ordered=True).iloc[0]
+    assert best.start == pytest.approx(2, abs=0.25) and best.score > 0.999
+
+
+def test_a_search_of_nothing_is_an_error(tmp_path):
+    for others, reason in ([], "empty"), (iter([]), "empty"), (tmp_path, "no audio files"), ("gone.wav", "gone.wav"):
+        with pytest.raises(xv.InputError, match=reason):
+            xv.search(xv.example(), 2, 8, others)
+
+
+@pytest.mark.parametrize("text", ["", "1:2", "1:75", "-3", "1.5:00", "nan", "1:02:03:04"])
+def test_what_is_not_a_time_is_refused(text):
+    with pytest.raises(xv.InputError, match="not a time"):
+        xv.search(xv.example(), text, 200)
 
 
 def test_hear_gives_the_embeddings_of_embed_at_centred_times():

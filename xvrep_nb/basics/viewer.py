@@ -27,6 +27,7 @@ from .features import Features, unit_length
 from .files import atomic, readable
 from .playback import mp3_bytes
 from .plots import COLOURS
+from .silence import nearly_silent
 
 # %% ../../nbs/0_basics/reference/viewer.ipynb #99385c64
 _QUALITIES = ((900, RATE, 48_000), (2_400, 16_000, 24_000), (10_800, 11_025, 16_000), (np.inf, 8_000, 8_000))
@@ -49,15 +50,16 @@ def encode_sound(
     start: float = 0.0,  # of an excerpt, in seconds of its recording
     spans: ArrayLike | None = None,  # see `Sound`; by default it plays from the start of the axis, at its own pace
 ) -> Sound:
-    "A sound for the page. It does not hold on to the samples."
+    "A sound for the page. Near-silence stays as faint as it is, and all else is brought to one peak level."
     samples = np.asarray(samples, np.float32)
     if samples.ndim != 1 or not len(samples):
         raise InputError("The viewer needs one channel of samples, as `load_audio` gives it.")
     seconds = len(samples) / RATE
     rate, bit_rate = next(quality[1:] for quality in _QUALITIES if seconds <= quality[0])
     resampled = soxr.resample(np.pad(samples, (0, 64)) if len(samples) < 64 else samples, RATE, rate, "LQ")
-    peak_normalise(resampled, out=resampled)
-    resampled *= 0.8
+    if not nearly_silent(samples):
+        peak_normalise(resampled, out=resampled)
+        resampled *= 0.8
     spans = np.asarray([(0, seconds, start, start + seconds)] if spans is None else spans, float)
     return Sound(mp3_bytes(resampled, sr=rate, bit_rate=bit_rate), name, start, spans)
 
@@ -94,12 +96,13 @@ class Curves:
     limits: tuple[float, float] | None = None  # of the vertical axis; by default it fits what is in view
     log: bool = False  # equal ratios are equally high, as suits pitch and tempo
     height: int = 110  # in pixels
+    by_sound: bool = False  # there is a row for each sound, and that of the chosen one stands out
     note: str = ""  # how to read the lane
 
     def _data(self) -> dict[str, Any]:
         names = _row_names(self.features)
         arrays = {"times": _packed(self.features.times), "values": _packed(self.features.values)}
-        options = {name: getattr(self, name) for name in ("unit", "decimals", "limits", "log", "height")}
+        options = {name: getattr(self, name) for name in ("unit", "decimals", "limits", "log", "height", "by_sound")}
         return {"kind": "curves", "rows": names, **arrays, **options}
 
 # %% ../../nbs/0_basics/reference/viewer.ipynb #113b705c

@@ -111,7 +111,7 @@ function choose(index) {
   chosen = sounds[index];
   all("#sounds button").forEach((button, other) => button.setAttribute("aria-pressed", other === index));
   seek(place);
-  drawRuler();
+  drawView();
   if (playing) play();
 }
 
@@ -287,8 +287,8 @@ function curves(lane, section) {
   const scale = addAxis(plot, "left", ticker, new Bokeh.BasicTickFormatter());
   plot.add_layout(new Bokeh.Grid({dimension: 1, ticker, grid_line_color: "#ddd"}));
   const lines = rows.map((_, row) => plot.line(field("x"), field("y"), {
-    source: source("x", "y"), line_color: colour(row), line_width: 1.5, line_join: "round", line_alpha: 0.9,
-  }).data_source);
+    source: source("x", "y"), line_color: colour(row), line_width: 1.5, line_join: "round",
+  }));
 
   function outline(row, first, last) {  // The lowest and the highest frame of each pixel, so that no peak is lost
     const step = Math.ceil((last - first) / pixels());
@@ -319,8 +319,12 @@ function curves(lane, section) {
 
   function draw() {
     const [first, last] = [view.start, view.end].map(end => nearest(times, clamp(end, times[0], times.at(-1))));
-    rows.forEach((row, index) => { lines[index].data = outline(row, Math.max(0, first - 1), Math.min(last + 2, times.length)); });
-    fitAxis(lines.flatMap(line => line.data.y).filter(Number.isFinite));
+    lines.forEach((line, row) => {
+      line.data_source.data = outline(rows[row], Math.max(0, first - 1), Math.min(last + 2, times.length));
+      const behind = lane.by_sound && sounds[row] !== chosen;
+      line.glyph.setv({line_alpha: behind && rows.length > 3 && row ? 0.3 : 0.9, line_width: behind ? 1 : 1.8});
+    });
+    fitAxis(lines.flatMap(line => line.data_source.data.y).filter(Number.isFinite));
   }
 
   const show = place => one(".readout", section).replaceChildren(...read(place).map((text, row) => swatch(text, colour(row))));
@@ -377,14 +381,16 @@ function activity(lane, section) {
   return {plot, draw, read, show};
 }
 
-const PALE = ["#a6cfe8", "#f5bf94", "#9fdcc3", "#ebc0d8", "#f3e58f", "#c9c2e8", "#d9c3a5", "#c5e39b", "#f2a9a9", "#bfd0d4"];
+const PALE = ["#a6cfe8", "#f5bf94", "#9fdcc3", "#ebc0d8", "#f3e58f", "#c9c2e8", "#d9c3a5", "#c5e39b", "#f2a9a9"];
 function intervals(lane, section) {
   const {items, measures} = lane;
-  const labels = [...new Set(items.map(item => item.label))];
+  const groups = [...Map.groupBy(items.filter(item => !item.doubtful), item => item.label)];
+  if (groups.length > PALE.length) groups.sort((a, b) => b[1].length - a[1].length);  // The rarest stay grey.
+  const labels = groups.map(([label]) => label);
   for (const [index, item] of items.entries()) {
     item.mark = item.start === item.stop;
     item.y = lane.rows.length - lane.rows.indexOf(item.row) - 0.5;
-    item.fill = measures ? ["#f4f4f4", "#e6e6e6"][index % 2] : PALE[labels.indexOf(item.label) % PALE.length];
+    item.fill = measures ? ["#f4f4f4", "#e6e6e6"][index % 2] : PALE[labels.indexOf(item.label)] ?? "#ddd";
   }
   const at = (place, row) => {
     const reach = item => item.mark ? 6 * span() / pixels() : 0;
