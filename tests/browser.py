@@ -1,4 +1,4 @@
-"""Real browsers for tests: `from browser import browser, firefox, visit`. A test is skipped where its browser is missing."""
+"""Real browsers for tests: `from browser import browser, firefox, visit`. Without its browser, a test is skipped."""
 
 import base64
 import json
@@ -126,7 +126,7 @@ def firefox(tmp_path_factory):
 
 @pytest.fixture
 def visit(request):
-    """Opens a viewer's file, in Chromium unless the parameter is "firefox". The test fails if the page logs an error."""
+    """Opens a viewer's file, in Chromium unless the parameter is "firefox". An error on the page fails the test."""
     if getattr(request, "param", "chromium") == "firefox":
         tab = request.getfixturevalue("firefox")
         tab.problems.clear()
@@ -141,7 +141,7 @@ def visit(request):
         return tab
 
     yield open_file
-    assert not tab.problems
+    assert not tab.problems, tab.problems
 
 
 def wait_for(tab, condition):

@@ -15,14 +15,14 @@ from pathlib import Path
 import numpy as np
 
 from .section_tables import stretches
-from ..basics.audio import RATE, load_audio
+from ..basics.audio import load_audio
 from ..basics.cache import cached
 from ..basics.errors import InputError, InputWarning, PathLike, existing_file
 from ..basics.features import HOP, Features, frame_times
 from ..basics.files import visible
 from ..basics.media import AUDIO_ENDINGS
 from ..basics.progress import progress
-from ..learning.embedding import embed
+from ..learning.embedding import embed_samples
 from ..learning.networks import Network
 
 # %% ../../nbs/4_analysis/reference/library.ipynb #092aa284
@@ -48,7 +48,7 @@ def library_embeddings(
 
     def compute() -> np.ndarray:
         samples = load_audio(path)
-        embeddings = embed(samples, sr=RATE, model=network, hop=_HOP)
+        embeddings = embed_samples(samples, network, _HOP)[0]
         starts, silent = np.transpose(list(stretches(samples)))
         return np.where(silent[np.searchsorted(starts, embeddings.times, "right") - 1], 0, embeddings.values)
 

@@ -20,7 +20,7 @@ from ..basics.errors import PathLike
 from ..basics.features import Features
 from ..basics.files import write_table
 from ..basics.viewer import Viewer, active_intervals, encode_sound, save_labels
-from ..learning.embedding import embed_with_instruments
+from ..learning.embedding import embed_samples
 from ..learning.models import as_model
 from ..learning.networks import Network
 from .report import Analysis, measure_lane, report, section_lane
@@ -58,7 +58,7 @@ def examine(
     samples = load_audio(recording)
     sound = encode_sound(samples)
     form = sections(samples, sr=RATE)
-    embeddings, heard = embed_with_instruments(samples, sr=RATE, model=network)
+    embeddings, heard = embed_samples(samples, network)
     changes = boundaries(embeddings, kernel=kernel)
     changes = changes[~_in_silence(changes, form, margin=2.0)]
     if heard is not None:
