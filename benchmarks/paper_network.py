@@ -13,7 +13,9 @@ class PlainNetwork(nn.Module):
 
     def __init__(self, network: Network, layout: torch.memory_format) -> None:
         super().__init__()
-        self.network, self.layout, self.layers = network.to(memory_format=layout), layout, nn.Sequential()
+        self.network = network.to(memory_format=layout)
+        self.layout = layout
+        self.layers = nn.Sequential()
         for index, row in enumerate(network.architecture.layers):
             if row.kind == "pool":
                 self.layers.append(nn.MaxPool2d(row.kernel, row.stride))

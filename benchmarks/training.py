@@ -13,15 +13,17 @@ from paper_network import LAYOUTS, PlainNetwork
 import xvrep_nb as xv
 from xvrep_nb.learning.batches import Batching, read_segments
 from xvrep_nb.learning.embedding import embed_recording
-from xvrep_nb.learning.loop import History, Schedule, fit
+from xvrep_nb.learning.history import History
+from xvrep_nb.learning.loop import BatchLoss, Schedule, fit
 from xvrep_nb.learning.networks import ARCHITECTURES, Network
-from xvrep_nb.learning.objectives import PAPER_RECIPE, Objective, default_recipe, triplet_objective
-from xvrep_nb.learning.training import standardise
-from xvrep_nb.learning.triplets import sample_triplets
+from xvrep_nb.learning.objectives import PAPER_RECIPE, default_recipe
+from xvrep_nb.learning.training import standardise, triplet_step
+from xvrep_nb.learning.triplets import list_pairs, sample_triplets
 from xvrep_nb.versions.corpus import Corpus
 from xvrep_nb.versions.examples import builtin_scores, render_corpus
 
-STEPS, EVERY = 200, 20  # of the reference, and between its tests
+STEPS = 200  # of the reference
+EVERY = 20  # steps between its tests
 SEGMENTS = replace(PAPER_RECIPE, batching=Batching(1, 4, 16, stack_first=True))
 Curve = list[tuple[int, float, float]]  # the step, the seconds of training so far, and the held-out accuracy
 
@@ -39,7 +41,8 @@ def judge(corpus: Corpus) -> Callable[[Network], float]:
     triplets = sample_triplets(corpus, 2_000)
 
     def accuracy(network: Network) -> float:
-        found, right = {(r.work, r.version): embed_recording(r, network) for r in corpus.recordings}, 0
+        found = {(r.work, r.version): embed_recording(r, network) for r in corpus.recordings}
+        right = 0
         for (work, v1, v2), rows in triplets.groupby(["work", "v1", "v2"]):
             a, p, n = (
                 found[work, version].values[:, np.abs(found[work, version].times[:, None] - times).argmin(0)]
@@ -62,12 +65,13 @@ def fastest_layout() -> torch.memory_format:
     return min(LAYOUTS, key=seconds)
 
 
-def by_patches(network: Network, corpus: Corpus) -> Objective:
+def by_patches(network: Network, corpus: Corpus) -> BatchLoss:
     """The paper's way: eight triplets in a batch, each of three patches, through plain layers in float32."""
-    recordings, plain = {(r.work, r.version): r for r in corpus.recordings}, PlainNetwork(network, fastest_layout())
+    recordings = {(r.work, r.version): r for r in corpus.recordings}
+    plain = PlainNetwork(network, fastest_layout())
     triplets = sample_triplets(corpus, 8 * STEPS).itertuples()
 
-    def measure(rng: np.random.Generator) -> dict[str, torch.Tensor]:
+    def batch_loss(rng: np.random.Generator) -> dict[str, torch.Tensor]:
         centres = [
             (recordings[row.work, version], seconds)
             for row in (next(triplets) for _ in range(8))
@@ -77,18 +81,20 @@ def by_patches(network: Network, corpus: Corpus) -> Objective:
         a, p, n = plain(x).reshape(8, 3, -1).unbind(1)
         return {"loss": ((a - p).square().sum(1) - (a - n).square().sum(1) + PAPER_RECIPE.margin).relu().mean()}
 
-    return measure
+    return batch_loss
 
 
-def by_segments(network: Network, corpus: Corpus) -> Objective:
+def by_segments(network: Network, corpus: Corpus) -> BatchLoss:
     """All triplets in aligned segments, and otherwise the paper's way."""
-    return triplet_objective(network.to(memory_format=torch.channels_last), corpus, "cv", SEGMENTS)
+    return partial(triplet_step, network, list_pairs(corpus, "cv", SEGMENTS.distances), SEGMENTS)
 
 
-def run(way: Callable[[Network, Corpus], Objective], corpus: Corpus, accuracy: Callable, goal: float = 2.0) -> Curve:
+def run(way: Callable[[Network, Corpus], BatchLoss], corpus: Corpus, accuracy: Callable, goal: float = 2.0) -> Curve:
     """Train at a constant rate until the accuracy reaches the goal. The clock stops while it is measured."""
     network = standardise(xv.new_model("paper"), corpus)
-    measure, curve, start = way(network, corpus), [(0, 0.0, accuracy(network))], time.perf_counter()
+    batch_loss = way(network, corpus)
+    curve = [(0, 0.0, accuracy(network))]
+    start = time.perf_counter()
 
     def reached(history: History) -> bool:
         nonlocal start
@@ -98,7 +104,7 @@ def run(way: Callable[[Network, Corpus], Objective], corpus: Corpus, accuracy: C
             start = time.perf_counter()
         return curve[-1][2] >= goal
 
-    fit(network, measure, Schedule(STEPS, PAPER_RECIPE.learning_rate, decay=False), stop=reached)
+    fit(network, batch_loss, Schedule(STEPS, PAPER_RECIPE.learning_rate, decay=False), stop=reached)
     return curve
 
 
@@ -126,8 +132,8 @@ def whole_runs(
 
 METHOD = """
 - **Patches.** The reference: {steps} steps of eight triplets at the paper's constant rate, with three patches for
-  each, through plain float32 torch layers in the faster memory layout. It runs once, and the row is its best test.
-  After every {every} steps it had {curve}.
+  each, through plain float32 torch layers in the faster memory layout. It runs once and is tested every {every} steps,
+  and the row is its best test.
 - **Segments.** All triplets in four pairs of aligned segments, through our layers, and otherwise the same. The
   `paper` scale trains this way, with batches eight times as large.
 - **Patches, tuned.** The reference without dropout, and with a rate that rises and falls. One seed.
@@ -165,4 +171,4 @@ def section() -> Iterator[str]:
     )
     rows = [row(name, *point) for name, points in ways.items() for point in points]
     yield from table({"Way": "", "Steps": "{}", "Time (s)": "{:.0f}", "Accuracy": "{}", "Sooner by": "{}"}, rows)
-    yield METHOD.format(steps=STEPS, every=EVERY, curve=", ".join(f"{point[2]:.1%}" for point in theirs[1:]))
+    yield METHOD.format(steps=STEPS, every=EVERY)

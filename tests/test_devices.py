@@ -1,7 +1,5 @@
 """What runs on a GPU, as far as it can be checked without one, and on the GPU itself if there is one."""
 
-import cProfile
-import pstats
 import subprocess
 import sys
 
@@ -10,12 +8,11 @@ import pytest
 import torch
 
 import xvrep_nb as xv
-from xvrep_nb.learning.batches import Batching
-from xvrep_nb.learning.objectives import Recipe, default_recipe, supervised_objective, triplet_objective
+from xvrep_nb.learning.embedding import run_network
+from xvrep_nb.learning.objectives import default_recipe
 from xvrep_nb.signals.scattering import Scattering
 from xvrep_nb.tools import hear
 from xvrep_nb.versions.examples import example_score, render_corpus
-from xvrep_nb.versions.parts import INSTRUMENTS
 
 SR = 22_050
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="There is no GPU.")
@@ -44,25 +41,27 @@ def test_the_cqt_alone_does_not_wait_for_torch():
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "False"
 
 
-@pytest.mark.parametrize("method", ["cv", "sup"])
-def test_a_larger_batch_takes_no_more_python(corpus, method):
-    def calls(segments, frames):
-        network, recipe = xv.new_model(labels=INSTRUMENTS).train(), Recipe(batching=Batching(2, segments, frames))
-        measure = (
-            supervised_objective(network, corpus, recipe)
-            if method == "sup"
-            else triplet_objective(network, corpus, method, recipe)
-        )
-        measure(np.random.default_rng(0))
-        with cProfile.Profile() as profile:
-            measure(np.random.default_rng(0))
-        return pstats.Stats(profile).total_calls
-
-    assert calls(32, 8) == calls(4, 2)
+@pytest.mark.parametrize("precision", ["tf32", "bf16", "ieee"])
+def test_the_callers_precision_changes_no_embedding_and_is_kept(samples, precision):
+    expected = xv.embed(samples, sr=SR).values
+    with torch.backends.flags(fp32_precision=precision), torch.autocast("cpu", torch.bfloat16):
+        np.testing.assert_array_equal(xv.embed(samples, sr=SR).values, expected)
+        assert torch.backends.fp32_precision == precision and torch.is_autocast_enabled("cpu")
 
 
-def test_hear_gives_each_sound_what_it_gets_alone(samples, monkeypatch):
-    monkeypatch.setattr(hear, "_FRAMES", 300)
+def test_training_works_under_the_callers_precision(corpus):
+    with torch.backends.flags(fp32_precision="tf32"):
+        assert len(xv.train(corpus, recipe=default_recipe(steps=2)).history) == 2
+
+
+def test_a_model_gets_its_mode_back_after_an_error():
+    model = xv.new_model().train()
+    with pytest.raises(ZeroDivisionError):
+        run_network(lambda first, count: 1 / 0, 100, model, 9)
+    assert model.training and torch.is_grad_enabled()
+
+
+def test_hear_gives_each_sound_what_it_gets_alone(samples):
     sounds = torch.from_numpy(samples.reshape(3, -1) * np.float32([[1], [0.01], [0]]))
     for sound, values, times in zip(sounds, *hear.get_timestamp_embeddings(sounds, hear.load_model()), strict=True):
         alone = xv.embed(sound, sr=SR, hop=2)

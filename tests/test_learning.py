@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from torch import nn
 
 import xvrep_nb as xv
-from xvrep_nb.learning import embedding, networks
+from xvrep_nb.learning import embedding
 from xvrep_nb.learning.augmentation import NO_AUGMENTATION, Augmentation, augment, equalise
 from xvrep_nb.learning.losses import info_nce
 from xvrep_nb.signals.hcqt import HARMONICS, stack_harmonics
@@ -53,7 +53,6 @@ def plain(model):
 @pytest.mark.parametrize(("name", "hops"), [("compact", range(1, 30)), ("paper", [1, 2, 9, 27, 81, 100])])
 def test_a_whole_recording_equals_its_patches(name, hops, monkeypatch):
     monkeypatch.setattr(embedding, "_CHUNK", 55)
-    monkeypatch.setattr(networks, "_TILE", {"compact": 100, "paper": 5_000}[name])
     model, x = lively(name), xv.load_audio(xv.example())[5 * SR :][: 104 * 512]
     half, spectra = model.architecture.context // 2, xv.hcqt(x, sr=SR)
     padded, one = np.pad(spectra.values, ((0, 0), (0, 0), (half, half))), plain(model)
@@ -86,6 +85,17 @@ def test_gain_and_mode_do_not_change_embeddings():
     loud = xv.embed(x, sr=SR).values
     np.testing.assert_allclose(xv.embed(x / 31.6, sr=SR, model=model.train()).values, loud, atol=1e-4)
     assert model.training
+
+
+def test_a_long_recording_reaches_the_network_in_bounded_chunks():
+    counts = []
+
+    def read(first, count):
+        counts.append(count)
+        return np.zeros((252, count), np.float32)
+
+    embeddings, _ = embedding.run_network(read, 26_000, xv.new_model(), 9)  # ten minutes
+    assert embeddings.shape == (128, 2_889) and max(counts) < 2_500
 
 
 @pytest.mark.parametrize("hop", [0, -1, 0.2])
@@ -145,8 +155,8 @@ def test_the_equaliser_gives_a_partial_one_gain_in_every_channel(centre, steepne
 
 
 def test_info_nce_by_hand():
-    targets = torch.tensor([[[1.0, 0.0], [0.0, 1.0], [-1.0, 0.0], [0.6, 0.8]]])
-    positive, negative = torch.tensor([[[[1, 0, 0, 0]]], [[[0, 1, 1, 0]]]]).bool()
-    measured = info_nce(targets[:, :1], targets, positive, negative, temperature=0.5)
+    targets = torch.tensor([[1.0, 0.0], [0.0, 1.0], [-1.0, 0.0], [0.6, 0.8]])
+    positive, negative = torch.tensor([[[1, 0, 0, 0]], [[0, 1, 1, 0]]]).bool()
+    measured = info_nce(targets[:1], targets, positive, negative, temperature=0.5)
     assert measured["loss"] == pytest.approx(-np.log(np.e**2 / (np.e**2 + 1 + np.e**-2)), abs=1e-6)
     assert (measured["positive distance"], measured["negative distance"]) == (0, 3)

@@ -92,19 +92,19 @@ def test_a_killed_run_resumes_to_the_same_weights(folder, tmp_path):
 
 
 TOGETHER = """
-import sys, xvrep_nb as xv, xvrep_nb.learning.loop as loop, xvrep_nb.learning.objectives as objectives
+import sys, xvrep_nb as xv, xvrep_nb.learning.loop as loop
 from xvrep_nb.learning import training
 from xvrep_nb.learning.devices import process_group
 
-loop.fit.__kwdefaults__["every"], draw, drawn = 0, objectives.triplet_batch, []
-objectives.triplet_batch = lambda *args: drawn.append(draw(*args)) or drawn[-1]
+loop.fit.__kwdefaults__["every"], draw, drawn = 0, training.triplet_batch, []
+training.triplet_batch = lambda *args: drawn.append(draw(*args)) or drawn[-1]
 with process_group():
     unbroken, first = xv.train(sys.argv[1], resume=False), drawn[0].times.sum()
-    watch, training._collapsed = training._collapsed, lambda history: len(history) == 5 and 1 / 0
+    watch, training.check_collapse = training.check_collapse, lambda history: len(history) == 5 and 1 / 0
     try:
         xv.train(sys.argv[1])
     except ZeroDivisionError:
-        training._collapsed, drawn[:] = watch, []
+        training.check_collapse, drawn[:] = watch, []
     xv.save_model(xv.train(sys.argv[1]), sys.argv[2] + "resumed")
     xv.save_model(unbroken, sys.argv[2] + "unbroken")
     print(first, len(drawn))

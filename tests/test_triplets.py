@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 
 import xvrep_nb as xv
 from xvrep_nb.learning.augmentation import NO_AUGMENTATION, Augmentation
-from xvrep_nb.learning.batches import Batching, triplet_batch
-from xvrep_nb.learning.triplets import Distances, list_pairs, sample_triplets
+from xvrep_nb.learning.batches import Batching
+from xvrep_nb.learning.triplets import Distances, list_pairs, sample_triplets, triplet_batch
 from xvrep_nb.versions.splits import split
 
 LENGTHS, HELD, GAP = {"long": 120, "short": 40}, (60, 80), (20, 25)
@@ -57,15 +57,25 @@ def test_the_seed_decides(corpus):
 
 def draw(corpus, method, tau, seed, augmentation):
     batching, rng = Batching(2, 4, 30, augmentation), np.random.default_rng(seed)
-    return triplet_batch(list_pairs(corpus, method, tau), 9, batching, tau, rng, torch.device("cpu"))
+    return triplet_batch(list_pairs(corpus, method, tau), 9, batching, rng)
+
+
+def by_pair(batch):
+    """Each pair with its times and its blocks of the masks, outside which the masks are empty."""
+    size = batch.times.shape[-1]
+    blocks = [
+        [mask[start : start + size, start : start + size] for start in range(0, len(mask), size)]
+        for mask in (batch.positive, batch.negative)
+    ]
+    assert torch.equal(torch.block_diag(*blocks[0]), batch.positive)
+    assert torch.equal(torch.block_diag(*blocks[1]), batch.negative)
+    return zip(batch.pairs, *batch.times, *blocks, strict=True)
 
 
 @given(methods, distances, seeds)
 def test_batched_triplets_obey_the_same_constraints(corpus, method, tau, seed):
     batch = draw(corpus, method, tau, seed, Augmentation())
-    for pair, (anchors, targets), positive, negative in zip(
-        batch.pairs, batch.times, batch.positive, batch.negative, strict=True
-    ):
+    for pair, anchors, targets, positive, negative in by_pair(batch):
         a, p, n = np.nonzero(positive.numpy()[:, :, None] & negative.numpy()[:, None])
         assert pair.a.work == pair.b.work
         check(method, tau, pair.a.work, pair.a.version, pair.b.version, anchors[a], targets[p], targets[n])
@@ -73,9 +83,7 @@ def test_batched_triplets_obey_the_same_constraints(corpus, method, tau, seed):
 
 def test_a_batch_holds_all_valid_triplets(tmp_path):
     batch = draw(clock_corpus(tmp_path, {"long": 120}), "cv", Distances(), 0, Augmentation())
-    for pair, (anchors, targets), positive, negative in zip(
-        batch.pairs, batch.times, batch.positive, batch.negative, strict=True
-    ):
+    for pair, anchors, targets, positive, negative in by_pair(batch):
         gap = abs(anchors[:, None] / TEMPI[pair.a.version] * TEMPI[pair.b.version] - targets)
         sounding = np.outer(
             (anchors > 0.1) & (anchors < pair.a.seconds - 0.1), (targets > 0.1) & (targets < pair.b.seconds - 0.1)
@@ -90,12 +98,12 @@ def test_time_scaling_keeps_the_content_of_positives_aligned(corpus, method, see
     stretching = Augmentation(**vars(NO_AUGMENTATION) | {"time_scale": (1.0, 0.3)})
     batch = draw(corpus, method, Distances(), seed, stretching)
     rows = batch.x[:, 0, 0]  # the score time that each frame really shows
-    clocks = rows[:, 4::9].reshape(batch.times.shape)
-    whole = (torch.minimum(rows[:, 2::9], rows[:, 6::9]) > 0).reshape(batch.times.shape)  # not beside a hole
-    pair, anchor, target = batch.positive.nonzero().T
-    kept = whole[pair, 0, anchor] & whole[pair, 1, target]
+    clocks = rows[:, 4::9].reshape(2, -1)
+    whole = (torch.minimum(rows[:, 2::9], rows[:, 6::9]) > 0).reshape(2, -1)  # not beside a hole
+    anchor, target = batch.positive.nonzero().T
+    kept = whole[0, anchor] & whole[1, target]
     assert kept.sum() > 10
-    assert (clocks[pair, 0, anchor] - clocks[pair, 1, target])[kept].abs().max() < 0.2 / 0.8 + 0.07  # half precision
+    assert (clocks[0, anchor] - clocks[1, target])[kept].abs().max() < 0.2 / 0.8 + 0.07  # half precision
 
 
 def test_what_gives_no_triplets_is_named(tmp_path):

@@ -22,7 +22,8 @@ def equalise(
 ) -> Tensor:
     "Multiply each excerpt by a parabola over frequency."
     offsets = PER_OCTAVE * x.new_tensor(HARMONICS if x.shape[1] > 1 else [1]).log2()
-    bins, centre = torch.arange(BINS, device=x.device) + offsets[:, None], centre[:, None, None]
+    bins = torch.arange(BINS, device=x.device) + offsets[:, None]
+    centre = centre[:, None, None]
     gain = 1 - steepness[:, None, None] * ((bins - centre) / torch.maximum(centre, BINS - 1 - centre)) ** 2
     return x * gain.clamp(min=0)[..., None]
 
@@ -42,11 +43,14 @@ def scale_time(
     frames: int,  # the length of the result
 ) -> Tensor:
     "Play each excerpt faster or slower, keeping its centre."
-    last, rows = x.shape[-1] - 1, x.permute(0, 3, 1, 2)
-    source = (last / 2 + speed[:, None] * (torch.arange(frames, device=x.device) - (frames - 1) / 2)).clamp(0, last)
-    excerpt, before = torch.arange(len(x), device=x.device)[:, None], source.long()
-    earlier, later = rows[excerpt, before], rows[excerpt, (before + 1).clamp(max=last)]
-    return earlier.lerp_(later, (source - before)[..., None, None]).permute(0, 2, 3, 1)
+    last = x.shape[-1] - 1
+    j = torch.arange(frames, device=x.device) - (frames - 1) / 2
+    source = (last / 2 + speed[:, None] * j).clamp(0, last)
+    before = source.long()
+    excerpt = torch.arange(len(x), device=x.device)[:, None]
+    earlier = x[excerpt, :, :, before]  # (excerpts, frames, channels, bins)
+    later = x[excerpt, :, :, (before + 1).clamp(max=last)]
+    return torch.lerp(earlier, later, (source - before)[..., None, None]).movedim(1, -1)
 
 # %% ../../nbs/3_learning/02_augmentation.ipynb #c59ebac8
 def mask(
@@ -68,7 +72,7 @@ def add_noise(
 ) -> Tensor:
     "Add uniform noise, and keep the magnitudes from turning negative."
     noise = torch.empty_like(x).uniform_(-size, size, generator=torch.Generator(x.device).manual_seed(seed))
-    return noise.add_(x).clamp_(min=0)
+    return (x + noise).clamp(min=0)
 
 # %% ../../nbs/3_learning/02_augmentation.ipynb #c41822de
 @dataclass(frozen=True)
@@ -95,17 +99,26 @@ def augment(
 ) -> tuple[Tensor, np.ndarray]:
     "A changed copy of each excerpt, and the speed at which it now plays."
 
-    def draw(step: tuple[float, float], low: float) -> np.ndarray:  # zero for the excerpts that the step passes over
-        return (rng.random(len(x)) < step[0]) * rng.uniform(low, 1, len(x)) * step[1]
+    def draw(change: tuple[float, float], low: float) -> np.ndarray:  # zero for the excerpts that it passes over
+        chance, size = change
+        return (rng.random(len(x)) < chance) * rng.uniform(low, 1, len(x)) * size
 
-    tensor, speed = x.new_tensor, 1 + draw(settings.time_scale, -1)
+    tensor = x.new_tensor
+    speed = 1 + draw(settings.time_scale, -1)
     x = scale_time(x, tensor(speed), frames)
     x = equalise(x, tensor(rng.uniform(0, BINS - 1, len(x))), tensor(draw(settings.equaliser, 0)))
-    some = np.flatnonzero(bins := draw(settings.pitch_shift, -1).round())
-    x[some] = shift_pitch(x[some], tensor(bins[some]))
-    for step, axis in ((settings.frequency_mask, 2), (settings.time_mask, 3)):
-        some = np.flatnonzero(width := np.ceil(draw(step, 0)))
-        x[some] = mask(x[some], tensor(rng.random(len(some))), tensor(width[some]), axis)
-    some = np.flatnonzero(draw(settings.noise, 0))
-    x[some] = add_noise(x[some], settings.noise[1], int(rng.integers(2**62)))
-    return x.mul_(tensor(1 + draw(settings.gain, -1))[:, None, None, None]), speed
+
+    bins = draw(settings.pitch_shift, -1).round()
+    chosen = np.flatnonzero(bins)
+    x[chosen] = shift_pitch(x[chosen], tensor(bins[chosen]))
+
+    for change, axis in ((settings.frequency_mask, 2), (settings.time_mask, 3)):
+        width = np.ceil(draw(change, 0))
+        chosen = np.flatnonzero(width)
+        x[chosen] = mask(x[chosen], tensor(rng.random(len(chosen))), tensor(width[chosen]), axis)
+
+    chosen = np.flatnonzero(draw(settings.noise, 0))
+    x[chosen] = add_noise(x[chosen], settings.noise[1], int(rng.integers(2**62)))
+
+    gain = 1 + draw(settings.gain, -1)
+    return x * tensor(gain)[:, None, None, None], speed

@@ -11,30 +11,27 @@ from torch.nn import functional
 
 # %% ../../nbs/3_learning/05_losses.ipynb #eff798b4
 def _mean(values: Tensor, chosen: Tensor) -> Tensor:
+    "The mean of the values that a mask chooses, or zero if it chooses none."
     return (values * chosen).sum() / chosen.sum().clamp(min=1)
 
 
-def _with_distances(loss: Tensor, distance: Tensor, positive: Tensor, negative: Tensor) -> dict[str, Tensor]:
-    return {
-        "loss": loss,
-        "positive distance": _mean(distance, positive),
-        "negative distance": _mean(distance, negative),
-    }
+def _mean_distances(distance: Tensor, positive: Tensor, negative: Tensor) -> dict[str, Tensor]:
+    return {"positive distance": _mean(distance, positive), "negative distance": _mean(distance, negative)}
 
 # %% ../../nbs/3_learning/05_losses.ipynb #450a0730
 def triplet_loss(
-    anchors: Tensor,  # unit vectors: (pairs, anchors, size)
-    targets: Tensor,  # unit vectors: (pairs, targets, size)
-    positive: Tensor,  # (pairs, anchors, targets)
+    anchors: Tensor,  # unit vectors: (anchors, size)
+    targets: Tensor,  # unit vectors: (targets, size)
+    positive: Tensor,  # a mask: (anchors, targets)
     negative: Tensor,  # likewise
     *,
     margin: float = 1.0,  # α
 ) -> dict[str, Tensor]:
     "The mean triplet loss, with the mean squared distances of positives and negatives."
-    distance = 2 - 2 * anchors @ targets.mT
-    pair, anchor, target = positive.nonzero().T
-    hinge = (distance[pair, anchor, target, None] - distance[pair, anchor] + margin).relu()
-    return _with_distances(_mean(hinge, negative[pair, anchor]), distance, positive, negative)
+    distance = 2 - 2 * anchors @ targets.T
+    a, p = positive.nonzero().T
+    hinge = (distance[a, p, None] - distance[a] + margin).relu()  # a row for each positive, a column for each target
+    return {"loss": _mean(hinge, negative[a])} | _mean_distances(distance, positive, negative)
 
 # %% ../../nbs/3_learning/05_losses.ipynb #f4fb298b
 def info_nce(
@@ -46,7 +43,7 @@ def info_nce(
     temperature: float = 0.1,  # t
 ) -> dict[str, Tensor]:
     "The mean InfoNCE loss of all positives, with the mean squared distances of positives and negatives."
-    similarity = anchors @ targets.mT
+    similarity = anchors @ targets.T
     rivals = (similarity / temperature).masked_fill(~negative, -1e4).logsumexp(-1, keepdim=True)
     loss = _mean(functional.softplus(rivals - similarity / temperature), positive & negative.any(-1, keepdim=True))
-    return _with_distances(loss, 2 - 2 * similarity, positive, negative)
+    return {"loss": loss} | _mean_distances(2 - 2 * similarity, positive, negative)

@@ -53,7 +53,8 @@ def load_model(
     name_or_path: PathLike = "orchestral",  # a bundled model, or a file from `save_model` or `xvrep train`
 ) -> Network:
     "A stored network, ready to use. A file of your own comes before a bundled model of the same name."
-    path, bundled = Path(name_or_path).expanduser(), bundled_models()
+    path = Path(name_or_path).expanduser()
+    bundled = bundled_models()
     if not path.is_file() and os.fspath(name_or_path) in bundled:
         path = bundled[os.fspath(name_or_path)]
     elif not path.exists():

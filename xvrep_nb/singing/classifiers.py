@@ -19,7 +19,7 @@ from sklearn.ensemble import RandomForestClassifier
 from ..basics.audio import Audio, load_audio, peak_normalise
 from ..basics.errors import InputError, PathLike
 from ..basics.features import Features
-from ..learning.checkpoints import read_tensors, under, write_tensors
+from ..learning.checkpoints import read_tensors, strip_prefix, write_tensors
 from ..signals.spectrograms import Grid
 from .extractors import Extractor, labels_of
 from .forests import Forest
@@ -117,8 +117,8 @@ def load_classifier(
         settings = stored["extractor"] | {"recipe": Recipe(**sizes | {"grid": Grid(**sizes["grid"])})}
         extractor = Extractor(**settings).build(settings, len(stored["classes"]))
         if extractor.network_ is not None:
-            extractor.network_.load_state_dict(under("network/", tensors))
-        forest = Forest(**{name: value.numpy() for name, value in under("forest/", tensors).items()})
+            extractor.network_.load_state_dict(strip_prefix("network/", tensors))
+        forest = Forest(**{name: value.numpy() for name, value in strip_prefix("forest/", tensors).items()})
         forest.check(22 if extractor.network_ is None else extractor.dimensions, len(stored["classes"]))
     except KeyError, TypeError, ValueError, IndexError, RuntimeError, AttributeError:
         raise InputError(f"{path}: the parts of this classifier do not fit together. The file is damaged.") from None

@@ -19,8 +19,10 @@ from ..basics.progress import progress
 from ..basics.settings import settings
 from ..learning.models import load_model, save_model
 from ..learning.networks import Network, new_model
-from ..learning.objectives import Recipe, default_recipe, labelled
-from ..learning.training import corpus_key, standardise, train
+from ..learning.objectives import Recipe, default_recipe
+from ..learning.runs import corpus_key
+from ..learning.supervision import labelled
+from ..learning.training import standardise, train
 from .exhibits import over_seeds, plot_boundary_scores, plot_similarities, probe_table, sharper_table
 from .testbed import ORDER, TASKS, Testbed, representation, some_of, within
 from ..versions.corpus import Corpus, Recording, open_corpus

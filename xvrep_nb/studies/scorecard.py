@@ -19,7 +19,7 @@ from ..basics.features import Features
 from ..learning.batches import STEP
 from ..learning.embedding import run_network
 from ..learning.networks import Network
-from ..learning.objectives import labelled
+from ..learning.supervision import labelled
 from .testbed import Representation, Testbed, representation, within
 from ..versions.corpus import Recording
 
@@ -61,7 +61,7 @@ def scorecard(
         extract, playing = cache(representation(source)), None
     else:
         outputs: Callable[[Recording], Any] = cache(
-            lambda recording: run_network(recording.read, recording.times, source, STEP)
+            lambda recording: run_network(recording.read, len(recording.times), source, STEP)
         )
         extract, playing = cache(lambda r: outputs(r)[0]), cache(lambda r: outputs(r)[1])
     probes = {} if playing else testbed.probes(extract)

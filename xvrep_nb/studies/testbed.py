@@ -23,8 +23,8 @@ from ..basics.settings import by_scale
 from ..learning.batches import STEP
 from ..learning.embedding import embed_recording
 from ..learning.networks import Network
-from ..learning.objectives import labelled
-from ..learning.training import corpus_key
+from ..learning.runs import corpus_key
+from ..learning.supervision import labelled
 from ..signals.baselines import chroma, mfcc
 from ..versions.corpus import Corpus, Recording
 from ..versions.spans import inside

@@ -9,14 +9,11 @@ __all__ = ['HearModel', 'load_model', 'get_timestamp_embeddings', 'get_scene_emb
 import torch
 from torch import Tensor, nn
 
-from ..basics.arrays import pick_device
-from ..basics.audio import RATE, load_audio
+from ..basics.audio import RATE
 from ..basics.errors import InputError
-from ..basics.features import HOP, frame_times
-from ..learning.embedding import embed, network_outputs
+from ..learning.embedding import embed
 from ..learning.models import as_model
 from ..learning.networks import Network
-from ..signals.hcqt import cqt_reader
 
 # %% ../../nbs/7_tools/reference/hear.ipynb #1a79d3fc
 class HearModel(nn.Module):
@@ -36,15 +33,6 @@ def load_model(
     "A model for the two functions below."
     return HearModel(as_model(model_file_path or None)).eval()
 
-
-_FRAMES = 8_000  # of all sounds in one pass of the network
-
-
-def _together(sounds: Tensor, frames: int, network: Network) -> Tensor:
-    device = pick_device()
-    readers = [cqt_reader(load_audio(sound, sr=RATE), device=device) for sound in sounds]
-    return network_outputs(lambda *part: torch.stack([read(*part) for read in readers]), frames, network, 2)
-
 # %% ../../nbs/7_tools/reference/hear.ipynb #d8928830
 def get_timestamp_embeddings(
     audio: Tensor,  # (sounds, samples)
@@ -53,12 +41,10 @@ def get_timestamp_embeddings(
     "Embeddings shaped (sounds, times, size), and their centres in milliseconds, shaped (sounds, times)."
     if audio.ndim != 2 or not len(audio):
         raise InputError(f"The audio must be shaped (sounds, samples). Its shape is {tuple(audio.shape)}.")
-    times = torch.tensor(1000 * frame_times(1 + audio.shape[1] // HOP), dtype=torch.float32, device=audio.device)
-    groups = audio.cpu().split(max(1, _FRAMES // (len(times) + model.network.architecture.context)))
-    values = torch.cat([_together(group, len(times), model.network) for group in groups])
-    return values.mT[..., : model.timestamp_embedding_size].contiguous().to(audio.device), times[::2].repeat(
-        len(audio), 1
-    )
+    embedded = [embed(sound, sr=RATE, model=model.network, hop=2) for sound in audio.cpu()]
+    values = torch.stack([torch.from_numpy(features.values.T) for features in embedded])
+    times = torch.tensor(1000 * embedded[0].times, dtype=torch.float32).repeat(len(audio), 1)
+    return values.to(audio.device), times.to(audio.device)
 
 # %% ../../nbs/7_tools/reference/hear.ipynb #6d9afa9f
 def get_scene_embeddings(
