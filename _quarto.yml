@@ -45,10 +45,11 @@ format:
     toc-depth: 2
     html-math-method: mathml # The browser draws it, with no script from another host.
     highlight-style: a11y
-    code-overflow: scroll
+    code-overflow: wrap
     from: markdown+autolink_bare_uris
     include-in-header:
       text: '<link rel="icon" href="data:,">'
+    include-after-body: site.html
     grid:
       sidebar-width: 280px
       body-width: 880px

@@ -6,6 +6,7 @@ address, and in a room with no network.
 
 - A name in backticks becomes a link to its entry. A name that two modules export is left alone, unless one of them is
   the `xv.` name. So is a plain word from another notebook, such as "settings", which may mean something else here.
+- Names in code get their links in the browser, from `nbs/site.html`.
 - Each exported function or class gets a heading. Where a lesson does not show its source, an outline stands in for it.
 - nbdev takes the title and the description from the first cell and drops the rest of it, so a lesson's opening moves to
   a cell of its own.
@@ -39,6 +40,26 @@ def api_pages() -> dict[str, str]:
     return {name: pages[0] for name, pages in found.items() if len(pages) == 1} | public
 
 
+def entries_in_code(
+    code: str,  # all of a notebook's code
+    module: str,  # what it exports to, if anything
+) -> dict[str, str]:
+    "The entry of each name of the package that the code defines, imports or takes from `xv`."
+    index = import_module("xvrep_nb._modidx").d["syms"]
+    symbols = {symbol: page for module in index.values() for symbol, (page, _) in module.items()}
+    named = {f"xv.{name}": f"xvrep_nb.{home}.{name}" for name, home in xvrep_nb._HOMES.items() if f"xv.{name}" in code}
+    for node in ast.parse(code).body:
+        if isinstance(node, ast.ImportFrom):
+            named |= {alias.asname or alias.name: f"{node.module}.{alias.name}" for alias in node.names}
+        elif isinstance(node, ast.FunctionDef | ast.ClassDef):
+            named[node.name] = f"xvrep_nb.{module}.{node.name}"
+    return {
+        name: f"{symbols[symbol].partition('#')[0]}#api-{symbol.rpartition('.')[2]}"
+        for name, symbol in named.items()
+        if symbol in symbols and "._" not in symbol
+    }
+
+
 def link_names(
     markdown: str,  # the text of a cell
     pages: dict[str, str],  # where each name is documented
@@ -69,7 +90,16 @@ def outline(
     return "\n".join(parts)
 
 
+def _only_imports(node: ast.stmt) -> bool:
+    return (
+        all(map(_only_imports, node.body))
+        if isinstance(node, ast.If)
+        else isinstance(node, ast.Import | ast.ImportFrom)
+    )
+
+
 def _folded(summary: str, source: str) -> str:
+    source = re.sub(r"(?m)^#\|.*\n", "", source)
     return f'<details class="code-fold"><summary>{summary}</summary>\n\n````python\n{source}\n````\n\n</details>'
 
 
@@ -95,6 +125,7 @@ class Polish:
         first, *others = nb.cells
         cells = [first]
         module = ""
+        imports: list[str] = []
 
         def add(markdown: str) -> None:
             cells.append(type(first)(len(cells), {"cell_type": "markdown", "metadata": {}, "source": markdown}))
@@ -107,17 +138,19 @@ class Polish:
             directives = cell.directives_ if cell.cell_type == "code" else {"hide": ""}
             module = directives.get("default_exp", module)
             body = [] if "hide" in directives else ast.parse(cell.source).body
-            if (
-                body
-                and all(isinstance(node, ast.Import | ast.ImportFrom) for node in body)
-                and "export" not in directives
-            ):
-                add(_folded("Imports", cell.source))
+            if body and all(map(_only_imports, body)):
+                imports.append(cell.source)
+                if len(imports) == 1:
+                    add("")
+                    folded_imports = cells[-1]
+                folded_imports.source = _folded("Imports", "\n\n".join(imports))
                 continue
-            preamble = all(isinstance(node, ast.Import | ast.ImportFrom | ast.If) for node in body)
-            if directives.keys() & {"export", "exports"} and not preamble:
+            if directives.keys() & {"export", "exports"}:
                 add(_entries(cell.source, module, "exports" in directives))
             cells.append(cell)
+        code = "\n".join(cell.source for cell in others if cell.cell_type == "code")
+        entries = json.dumps(entries_in_code(code, module))
+        add(f'```{{=html}}\n<script id="api-entries" type="application/json">{entries}</script>\n```')
         nb.cells = cells
         own = {*re.findall(r"\{#api-(\w+)", "".join(cell.source for cell in cells)), *xvrep_nb.__all__}
         self.pages = {

@@ -23,6 +23,8 @@ FACTS = """() => ({
     undescribed: [...document.querySelectorAll('main img')].filter(image => !image.alt.trim()).length,
     undrawn: [...document.querySelectorAll('main img')].filter(image => !image.naturalWidth).length,
     tex: [...document.querySelectorAll('main .math:not(:has(math))')].map(span => span.textContent),
+    cut: [...document.querySelectorAll('main div.sourceCode')].filter(box => box.scrollWidth > box.clientWidth).length,
+    directives: document.querySelector('main').textContent.match(/^#\\| \\w+/gm),
     unfolded: document.querySelectorAll('main details[open]').length,
     opening: document.querySelector('main > p')?.textContent,
     overflow: document.documentElement.scrollWidth - innerWidth,
@@ -55,7 +57,7 @@ def site():
 @pytest.fixture(scope="module")
 def tab(browser, site):  # noqa: F811
     """A browser tab, and the list of what went wrong in it. Requests that leave the site are never sent."""
-    page, problems = browser.new_page(viewport={"width": 1366, "height": 800}), []
+    page, problems = browser.new_page(viewport={"width": 1280, "height": 800}), []
     page.set_default_timeout(120_000)
 
     def refuse(route):
@@ -102,7 +104,7 @@ def test_the_sidebar_has_every_page_once_and_the_lessons_first(pages, site):
     assert listed[1 : 1 + len(lessons)] == lessons
 
 
-@pytest.mark.parametrize("fault", ["undescribed", "undrawn", "tex", "unfolded", "overflow"])
+@pytest.mark.parametrize("fault", ["undescribed", "undrawn", "tex", "unfolded", "overflow", "cut", "directives"])
 def test_pictures_formulas_solutions_and_width(pages, fault):
     assert {name: facts[fault] for name, facts in pages.items() if facts[fault]} == {}
 
@@ -137,6 +139,31 @@ def test_a_name_links_to_its_entry(tab, site):
     assert page.locator("#api-align h3").inner_text().strip() == "xvrep_nb.versions.alignment.align"
 
 
+def test_a_name_in_code_links_to_its_entry(tab, site):
+    page = tab[0]
+    page.goto(site + "1_signals/hcqt.html")
+    page.locator("code a:visible", has_text="peak_normalise").first.click()
+    page.wait_for_url(site + "0_basics/audio.html#api-peak_normalise")
+
+
+def test_the_keyboard_opens_a_chapter(tab, site):
+    page = tab[0]
+    page.goto(site + "index.html")
+    page.locator("#quarto-sidebar a", has_text="Overview").focus()
+    page.keyboard.press("Tab")
+    page.keyboard.press("Enter")
+    page.locator("#quarto-sidebar a", has_text="First steps").wait_for(timeout=10_000)
+
+
+def test_a_second_player_stops_the_first(tab, site):
+    page = tab[0]
+    page.goto(site + "index.html")
+    page.locator("h1.title").click()  # A page may play sound only after a gesture.
+    for player in page.locator("audio").all():
+        player.evaluate("player => player.play()")
+    assert page.evaluate("[...document.querySelectorAll('audio')].map(player => player.paused)") == [True, False]
+
+
 def test_the_search_finds_a_lesson(tab, site):
     page = tab[0]
     page.goto(site + "index.html")
@@ -153,4 +180,4 @@ def test_a_lesson_fits_a_phone(tab, site):
     for name in ("index.html", "2_versions/alignment.html", "teaching.html"):
         page.goto(site + name)
         assert page.evaluate(FACTS)["overflow"] == 0, name
-    page.set_viewport_size({"width": 1366, "height": 800})
+    page.set_viewport_size({"width": 1280, "height": 800})

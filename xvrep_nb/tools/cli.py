@@ -131,17 +131,17 @@ def _analyze(args: argparse.Namespace) -> int:
 
 # %% ../../nbs/7_tools/reference/cli.ipynb #a72f1cd1
 @_command(
-    _option("a", "an audio file", "A", type=_path),
+    _option("a", "an audio file, or a score as MIDI or MusicXML", "A", type=_path),
     _option("b", "another", "B", type=_path),
     *_output("FILE.csv", "the warping path in seconds"),
 )
 def _align(args: argparse.Namespace) -> None:
-    "align two performances of one work"
+    "align two performances of one work, or one with its score"
     from xvrep_nb.tools.outputs import writing_table
-    from xvrep_nb.versions.alignment import align
+    from xvrep_nb.versions.following import align_files
 
     with writing_table(args.output, "a warping path", [args.a, args.b], args.overwrite) as draft:
-        alignment = align(args.a, args.b)
+        alignment = align_files(args.a, args.b)
         alignment.save(draft)
     for start_a, stop_a, start_b, stop_b in alignment.spans:
         _say(f"{start_a:.1f} to {stop_a:.1f} s of {args.a.name} is {start_b:.1f} to {stop_b:.1f} s of {args.b.name}.")
