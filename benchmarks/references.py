@@ -19,7 +19,6 @@ from singing_network import training_step
 from synctoolbox_pipeline import align_with_synctoolbox
 
 import xvrep_nb as xv
-from xvrep_nb.analysis.boundaries import novelty_curves
 from xvrep_nb.basics.audio import RATE
 from xvrep_nb.signals.hcqt import HARMONICS, bin_frequencies, estimate_tuning, stack_harmonics
 from xvrep_nb.signals.pitch import track_pitch
@@ -93,8 +92,7 @@ def embedding() -> Iterator[Row]:
 
 
 def novelty() -> Iterator[Row]:
-    """Of the default model's embeddings with the 8 s kernel, against libfmp with its self-similarity matrix. For the
-    sweep over 60 kernels, libfmp gets the matrix once, and its time is scaled up from those of 10, 30 and 50 s."""
+    """Of the default model's embeddings with the 8 s kernel, against libfmp with its self-similarity matrix."""
 
     def curve(matrix: np.ndarray, kernel: float) -> np.ndarray:
         return libfmp.c4.compute_novelty_ssm(matrix, L=round(kernel * RATE / 4608), var=1.0, exclude=True)
@@ -107,15 +105,6 @@ def novelty() -> Iterator[Row]:
         theirs, expected = timed(partial(curve, matrix, 8))
         assert (error := np.abs(found.values - expected).max()) < 1e-5
         yield size, ours, for_matrix + theirs, f"within {error:.0e}"
-    ours, curves = timed(partial(novelty_curves, features, range(1, 61)))
-    runs = {kernel: timed(partial(curve, matrix, kernel)) for kernel in (10, 30, 50)}
-    assert (error := max(np.abs(curves[kernel - 1].values - run[1]).max() for kernel, run in runs.items())) < 1e-5
-    yield (
-        "1 h, 60 kernels",
-        ours,
-        for_matrix + 20 * sum(run[0] for run in runs.values()),
-        f"within {error:.0e}",
-    )
 
 
 def analysis() -> Iterator[Row]:

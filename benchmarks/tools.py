@@ -17,7 +17,6 @@ from xvrep_nb.learning.devices import has_bfloat16
 from xvrep_nb.signals.pitch import track_pitch
 from xvrep_nb.signals.scattering import scattering
 from xvrep_nb.singing.voices import example_voice
-from xvrep_nb.tools.report import write_report
 from xvrep_nb.versions.examples import builtin_scores, render_corpus
 from xvrep_nb.versions.orchestra import render
 from xvrep_nb.versions.scores import activity
@@ -26,14 +25,13 @@ OLDER = {"XVREP_PRECISION": "float32", "ONEDNN_MAX_CPU_ISA": "AVX2", "ATEN_CPU_C
 PROCESSORS = {"": {}} | ({", held to float32 and AVX2": OLDER} if has_bfloat16(torch.device("cpu")) else {})
 
 
-def functions(folder: Path) -> Iterator[tuple[str, str, float]]:
+def functions() -> Iterator[tuple[str, str, float]]:
     """Each on a small and a large input."""
     for size, seconds in {"3 s": 3, "1 min": 60}.items():
         yield "Scattering", size, timed(partial(scattering, audio(seconds), sr=RATE))[0]
     for size, seconds in {"10 s": 10, "1 h": 3600}.items():
         yield "Pitch", size, timed(partial(track_pitch, x := audio(seconds), sr=RATE))[0]
-        report = partial(write_report, folder / "report.html", x, xv.embed(x, sr=RATE), title="Concert")
-        yield "The report", size, timed(report)[0]
+        yield "Sections", size, timed(partial(xv.sections, x, sr=RATE))[0]
     for size, count, seconds in (("10 s", 1, 10), ("30 min", 30, 60)):
         scores = builtin_scores(count, seconds=seconds, seed=77).values()
         spent, played = timed(lambda scores=scores: [render(score) for score in scores])
@@ -72,7 +70,7 @@ def commands(folder: Path) -> Iterator[tuple[str, float, float]]:
 def section() -> Iterator[str]:
     """Both tables."""
     with tempfile.TemporaryDirectory() as folder:
-        yield from table({"Work": "", "Input": "", "Time (s)": "{:.3g}"}, functions(Path(folder)))
+        yield from table({"Work": "", "Input": "", "Time (s)": "{:.3g}"}, functions())
         yield ""
         yield "Commands run once, from an empty cache."
         yield ""

@@ -53,11 +53,14 @@ def entries_in_code(
             named |= {alias.asname or alias.name: f"{node.module}.{alias.name}" for alias in node.names}
         elif isinstance(node, ast.FunctionDef | ast.ClassDef):
             named[node.name] = f"xvrep_nb.{module}.{node.name}"
-    return {
-        name: f"{symbols[symbol].partition('#')[0]}#api-{symbol.rpartition('.')[2]}"
-        for name, symbol in named.items()
-        if symbol in symbols and "._" not in symbol
-    }
+    entries = {}
+    for name, symbol in named.items():
+        last = symbol.rpartition(".")[2]
+        if symbol in symbols and not last.startswith("_"):
+            entries[name] = f"{symbols[symbol].partition('#')[0]}#api-{last}"
+        elif symbol.startswith("xvrep_nb.") and last in api_pages():  # Its module takes it from another.
+            entries[name] = api_pages()[last].removeprefix("/")
+    return entries
 
 
 def link_names(

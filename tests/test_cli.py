@@ -96,11 +96,8 @@ def test_train_on_real_recordings_then_analyze(data, tmp_path, capsys):
         run("analyze", data / "recordings/beethoven_5_1/skidmore.mp3", "-o", tmp_path, "--model", tmp_path / "model")
         == 0
     )
-    assert {path.name for path in (tmp_path / "skidmore").glob("[!.]*")} == {
-        "report.html",
-        "embeddings.npz",
-        "boundaries.txt",
-    }
+    written = {path.name for path in (tmp_path / "skidmore").iterdir()}
+    assert {"report.html", "embeddings.npz", "boundaries.txt"} < written and "instruments.csv" not in written
 
 
 def test_the_demo_prints_scores_and_a_report(tmp_path, capsys):

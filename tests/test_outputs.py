@@ -77,6 +77,7 @@ def test_a_failure_leaves_no_trace_and_names_the_final_file():
         *(("evaluate corpus -o out", name) for name in ("measures.csv", "boundaries.csv", "table2.csv", "figure4.png")),
         ("demo -o out", "training_cv.png"),
         ("align a.wav b.wav -o out/path[1].csv", "path[1].csv"),
+        ("search a.wav 1 2 b.wav -o out/hits.csv", "hits.csv"),
         ("singing -o out --repeats 1", "representations_singers_f1.csv"),
     ],
 )

@@ -35,6 +35,7 @@ _HOMES = {
     "boundaries": "analysis.boundaries",
     "sections": "analysis.sections",
     "search": "analysis.search",
+    "view": "tools.analysis",
     "vocalset": "singing.vocalset",
 }
 __all__ = list(_HOMES)

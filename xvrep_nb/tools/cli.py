@@ -17,6 +17,7 @@ import os
 import sys
 import warnings
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from copy import replace
 from pathlib import Path
 from typing import Any
@@ -116,6 +117,7 @@ def _report_each(
 @_command(
     _option("recordings", "audio files", "REC", nargs="+", type=_path),
     *_output("DIR", "gets a folder for each recording"),
+    _option("--score", "MusicXML or MIDI, for the measures and the written instruments", type=_path),
     _option("--model", "orchestral (default), cv, sv, or a file from `xvrep train`"),
     _option("--kernel", "seconds on each side of a boundary (default: 8)", type=_at_least(1e-9, float), default=8.0),
 )
@@ -124,10 +126,10 @@ def _analyze(args: argparse.Namespace) -> int:
     from functools import partial
 
     from xvrep_nb.learning.models import as_model
-    from xvrep_nb.tools.analysis import analyze
+    from xvrep_nb.tools.analysis import FILES, analyze
 
-    FILES = ["report.html", "embeddings.npz", "boundaries.txt", "instruments.csv"]
-    return _report_each(args, FILES, "an analysis", partial(analyze, model=as_model(args.model), kernel=args.kernel))
+    write = partial(analyze, model=as_model(args.model), kernel=args.kernel, score=args.score)
+    return _report_each(args, FILES, "an analysis", write)
 
 # %% ../../nbs/7_tools/reference/cli.ipynb #a72f1cd1
 @_command(
@@ -150,27 +152,43 @@ def _align(args: argparse.Namespace) -> None:
 # %% ../../nbs/7_tools/reference/cli.ipynb #43808b07
 @_command(
     _option("recording", "holds the passage", "REC", type=_path),
-    _option("start", "seconds", "START", type=float),
-    _option("stop", "seconds", "STOP", type=float),
-    _option("others", "the files to search (default: REC itself)", "OTHER", nargs="*"),
+    _option("start", "of the passage, in seconds or as 1:02", "START"),
+    _option("stop", "likewise", "STOP"),
+    _option("others", "files and folders to search (default: REC itself)", "FILE_OR_FOLDER", nargs="*", type=_path),
+    *_output("HITS.csv", "also write this table, and HITS.html, which plays the matches", required=False),
     _option("--model", "orchestral, cv, sv or a file (default: orchestral, or cv with --ordered)"),
     _option("--ordered", "look for the same passage, and not only the same sound", action="store_true"),
     _option("--count", "the most matches to show (default: 10)", type=int, default=10),
+    _option("--nearest", "show the best windows even if they are no match", action="store_true"),
 )
 def _search(args: argparse.Namespace) -> int:
     "find passages that sound like a given one"
-    from xvrep_nb.analysis.search import SkippedFile, search
+    from xvrep_nb.analysis.library import SkippedFile, as_seconds
+    from xvrep_nb.analysis.search import search
+    from xvrep_nb.basics.files import write_table
+    from xvrep_nb.tools.outputs import writing_table
+    from xvrep_nb.tools.search_report import search_report
 
-    options = {"model": args.model, "ordered": args.ordered, "count": args.count}
-    with warnings.catch_warnings(record=True, action="always", category=SkippedFile) as skipped:
-        matches = search(args.recording, args.start, args.stop, args.others or [args.recording], **options)
-    for warning in skipped:
-        _complain(warning.message)
+    if not args.others:
+        _complain(f"No files or folders were named, so only {args.recording} itself is searched.")
+    query = (args.recording, as_seconds(args.start), as_seconds(args.stop))
+    options = {name: getattr(args, name) for name in ("model", "ordered", "count", "nearest")}
+    kind = "the search from {1:g} to {2:g} s".format(*query)
+    table = writing_table(args.output, kind, [args.recording], args.overwrite) if args.output else nullcontext()
+    with table as draft, warnings.catch_warnings(record=True, action="always", category=SkippedFile) as caught:
+        matches = search(*query, args.others or None, **options)
+        if draft:
+            write_table(matches.round(3), draft)
+            search_report(*query, matches).save(draft.with_suffix(".html"))
+    for warning in caught:
+        _show_warning(warning.message, warning.category, warning.filename, warning.lineno)
     for match in matches.itertuples():
-        print(f"{match.score:.3f}  {match.start:7.1f} to {match.stop:7.1f} s  {match.recording}")
+        _say(f"{match.score:.3f}  {match.start:7.1f} to {match.stop:7.1f} s  {match.recording}")
     if matches.empty:
-        print("No match: there is no other stretch as long as the passage.")
-    return int(any(warning.category is SkippedFile for warning in skipped))
+        _say("Not found. A passage of 5 s or more is easier to recognise, and --nearest shows the best windows anyway.")
+    if args.output:
+        _say(f"Hear the matches in {args.output.with_suffix('.html')}")
+    return int(any(warning.category is SkippedFile for warning in caught))
 
 # %% ../../nbs/7_tools/reference/cli.ipynb #b3cc692f
 @_command(*_output("DIR", "for the report (default: xvrep-demo)", required=False, default="xvrep-demo"))

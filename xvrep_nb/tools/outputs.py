@@ -127,6 +127,6 @@ def writing_table(
 ) -> Iterator[Path]:
     "`Output.writing` for a single table: give the name to write it to."
     if path.suffix.lower() != ".csv":
-        raise InputError(f"{path}: the name of {kind} must end in .csv.")
+        raise InputError(f"{path}: the name of a table must end in .csv.")
     with Output(path.parent, [glob.escape(path.name)], kind, inputs, overwrite).writing() as draft:
         yield draft / path.name
