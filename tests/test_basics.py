@@ -207,11 +207,11 @@ def test_only_a_whole_and_right_download_is_kept(monkeypatch):
 @given(values=arrays(np.float32, array_shapes(min_dims=2, max_dims=3)))
 def test_saving_and_loading_features_changes_nothing(tmp_path_factory, values):
     path, labels = tmp_path_factory.getbasetemp() / "features", [f"={n}" for n in range(values.shape[-2])]
-    xv.Features(values, np.arange(values.shape[-1]) / 7, labels, title="Hörner").save(path)
+    xv.Features(values, np.arange(values.shape[-1]) / 7, labels, title="Hörner", model="cv 3f").save(path)
     again = xv.Features.load(path)
     np.testing.assert_array_equal(again.values, values, strict=True)
     assert (again.times * 7).round().tolist() == list(range(values.shape[-1]))
-    assert (again.labels, again.title) == (labels, "Hörner")
+    assert (again.labels, again.title, again.between(0, 1).model) == (labels, "Hörner", "cv 3f")
 
 
 @given(st.floats(-5, 20))

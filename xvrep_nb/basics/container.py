@@ -38,6 +38,7 @@ class Features(Drawable):
     title: str = ""  # what the values are, for plots
     decibels: bool = False  # plot the values, which are magnitudes, on a logarithmic scale
     panels: Sequence[str] | None = None  # a name for each entry of the first of three axes
+    model: str = ""  # the network that made an embedding; empty if none or unknown
 
     def __post_init__(self) -> None:
         values = np.asarray(self.values)
@@ -119,8 +120,7 @@ class Features(Drawable):
             return write_table(self.to_frame().reset_index(allow_duplicates=True), path)
         if suffix not in ("", ".npz"):
             raise InputError(f"{path}: features can be saved as .npz, or as a table in .csv.")
-        arrays: dict[str, Any] = {"values": self.values, "times": self.times, "labels": self.labels}
-        arrays |= {"title": self.title, "decibels": self.decibels, "panels": self.panels, "format_version": _FORMAT}
+        arrays: dict[str, Any] = vars(self) | {"format_version": _FORMAT}
         with atomic(path) as draft, draft.open("wb") as file:
             np.savez(file, allow_pickle=False, **{name: array for name, array in arrays.items() if array is not None})
 
@@ -133,7 +133,8 @@ class Features(Drawable):
                 check_format(path, int(file["format_version"]), _FORMAT)
                 values = file["values"]
                 times = file["times"]
-                extras = {name: file[name].tolist() for name in {"labels", "title", "decibels", "panels"} & set(file)}
+                names = {"labels", "title", "decibels", "panels", "model"} & set(file)
+                extras = {name: file[name].tolist() for name in names}
         except InputError:
             raise
         except ValueError, KeyError, TypeError, zipfile.BadZipFile:

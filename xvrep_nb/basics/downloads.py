@@ -15,6 +15,8 @@ from .. import __version__
 from .cache import cache_folder
 from .errors import InputError
 from .files import atomic
+from .media import AUDIO_ENDINGS
+from .playback import listen
 from .settings import settings
 
 # %% ../../nbs/0_basics/reference/downloads.ipynb #e205c6bc
@@ -88,8 +90,13 @@ def try_fetch(
 def show_links(
     *names: str,  # from `public_files`
 ) -> None:
-    "Display where some public files are published."
+    "Display where some public files are published, and in Jupyter play them."
+    from IPython import get_ipython
     from IPython.display import HTML, display
 
     links = (f'<a href="{public_files()[name]["url"]}">{Path(name).name}</a>' for name in names)
     display(HTML(f"Listen: {', '.join(links)}"))
+    for name in names if hasattr(get_ipython(), "kernel") else ():
+        path = _local(name) or cache_folder("downloads") / name
+        if path.exists() and path.suffix in AUDIO_ENDINGS:
+            display(listen(path, label=path.name))
