@@ -6,8 +6,8 @@ import xvrep_nb as xv
 from xvrep_nb.learning.models import bundled_models
 from xvrep_nb.learning.training import standardise
 from xvrep_nb.studies import real, testbed
+from xvrep_nb.studies.bundling import rearranged
 from xvrep_nb.studies.recorded import recorded
-from xvrep_nb.studies.repertoire import rearranged
 from xvrep_nb.studies.scorecard import scorecard, scorecards
 from xvrep_nb.tools.cli import main
 from xvrep_nb.versions.examples import builtin_scores, example_score, render_corpus
@@ -88,7 +88,7 @@ def test_one_command_trains_a_model_and_another_scores_it(tmp_path, monkeypatch,
     assert main(["study", "cv", *options]) == 1 and main(["study", "scores", *options]) == 1
     assert main(["study", "scores", *options, "--test-samples", "all/held out", "--samples", "all"]) == 1
     assert "must be held out" in capsys.readouterr().err
-    monkeypatch.setattr("xvrep_nb.studies.real.real_tests", lambda orchestra: {})
+    monkeypatch.setattr("xvrep_nb.studies.study.real_tests", lambda orchestra: {})
     monkeypatch.setattr("xvrep_nb.versions.samples.Orchestra.from_folder", lambda folder: ORCHESTRAS["studio"])
     assert main(["study", "scores", *options, "--test-samples", "held out"]) == 0
     table = pd.read_csv(tmp_path / "scores.csv")

@@ -9,7 +9,7 @@ from corpora import TEMPI, clock_corpus
 import xvrep_nb as xv
 from xvrep_nb.basics.playback import save_audio
 from xvrep_nb.learning.objectives import default_recipe
-from xvrep_nb.studies.symphonies import part_of
+from xvrep_nb.studies.bundling import part_of
 from xvrep_nb.versions.corpus import Corpus
 from xvrep_nb.versions.examples import builtin_scores, example_score, render_corpus
 from xvrep_nb.versions.splits import choose_split, split

@@ -19,7 +19,8 @@ from ..learning.training import standardise, train
 from .exhibits import sharper_table
 from .testbed import Testbed, representation
 from ..versions.corpus import Corpus, open_corpus
-from ..versions.examples import builtin_scores, render_corpus
+from ..versions.examples import builtin_scores
+from ..versions.rendering import render_corpus
 from ..versions.splits import split
 
 # %% ../../nbs/6_studies/reference/demo.ipynb #57751286

@@ -7,6 +7,7 @@ __all__ = ['PROBE_MEASURES', 'paper_table', 'over_seeds', 'probe_table', 'sharpe
            'plot_similarities']
 
 # %% ../../nbs/6_studies/reference/exhibits.ipynb #64a628a5
+import math
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
@@ -116,12 +117,14 @@ def plot_similarities(
     zoom: tuple[float, float] | None = None,  # seconds; the middle quarter by default
 ) -> Any:
     "Self-similarity matrices in rows of up to five, each above a magnified part of itself."
-    columns, bands = min(5, len(features)), -(-len(features) // 5)
+    columns = min(5, len(features))
+    bands = math.ceil(len(features) / 5)
     figure, axes = subplots(2 * bands, columns, size=(0.6 + 1.8 * columns, 3.9 * bands), squeeze=False)
     for ax in axes.ravel():
         ax.set_visible(False)
     for index, (name, values) in enumerate(features.items()):
-        smooth, (whole, part) = replace(prepare(values), title=name), axes[2 * (index // 5) :][:2, index % 5]
+        smooth = replace(prepare(values), title=name)
+        whole, part = axes[2 * (index // 5) :][:2, index % 5]
         start, stop = zoom or np.quantile(smooth.times, [0.375, 0.625])
         ssm(smooth.at(smooth.times[:: 1 + len(smooth.times) // 1000])).plot(ax=whole)
         ssm(smooth.between(start, stop + 1 / 4)).plot(ax=part).set_title("")
@@ -131,5 +134,6 @@ def plot_similarities(
         for ax in (whole, part):
             ax.set(xlabel="", ylabel="", visible=True)
             ax.tick_params(labelleft=index % 5 == 0, labelsize=8)
-    figure.supxlabel("Time (s)", fontsize=10), figure.supylabel("Time (s)", fontsize=10)
+    figure.supxlabel("Time (s)", fontsize=10)
+    figure.supylabel("Time (s)", fontsize=10)
     return axes

@@ -21,12 +21,12 @@ import pandas as pd
 from ..basics.audio import RATE, load_audio, peak_normalise
 from ..basics.cache import cached_path
 from ..basics.downloads import fetch
-from ..basics.errors import InputError
+from ..basics.errors import InputError, InputWarning
 from ..basics.playback import mp3_bytes, save_audio
 from ..versions.annotation import align_score
 from ..versions.corpus import Corpus, open_corpus
-from ..versions.examples import render_corpus
 from ..versions.parts import INSTRUMENTS
+from ..versions.rendering import render_corpus
 from ..versions.samples import Orchestra
 from ..versions.scores import Score, read_score
 
@@ -122,7 +122,8 @@ def against_rendered(
     orchestra: Orchestra,  # a held-out one
 ) -> tuple[Corpus, Corpus]:
     "The real excerpts without their labels, and a corpus in which each has a rendered version too."
-    real, passages = excerpts(), {}
+    real = excerpts()
+    passages = {}
     for recording in real.recordings:
         score = read_score(recording.path.with_name("score.mxl"))
         start, stop, first, last = align_score(recording.path, score).spans[0]
@@ -145,5 +146,5 @@ def real_tests(
         try:
             tests[name] = (made, made) if isinstance(made := make(), Corpus) else made
         except InputError as error:
-            warnings.warn(f"Left out the test on {name}. {error}", stacklevel=2)
+            warnings.warn(f"Left out the test on {name}. {error}", InputWarning, stacklevel=2)
     return tests

@@ -24,7 +24,8 @@ from .testbed import Representation, Testbed, representation, within
 from ..versions.corpus import Recording
 
 # %% ../../nbs/6_studies/reference/scorecard.ipynb #c958e3d9
-_GROUPS, _STRETCH = 10, 4.0
+_GROUPS = 10
+_STRETCH = 4.0  # seconds
 _MEASURES = ["AUC", "SSM correlation", "retrieval"]
 
 
@@ -58,12 +59,14 @@ def scorecard(
 ) -> pd.DataFrame:
     "A row for each test and measure."
     if isinstance(source, str) or not source.labels:
-        extract, playing = cache(representation(source)), None
+        extract = cache(representation(source))
+        playing = None
     else:
         outputs: Callable[[Recording], Any] = cache(
             lambda recording: run_network(recording.read, len(recording.times), source, STEP)
         )
-        extract, playing = cache(lambda r: outputs(r)[0]), cache(lambda r: outputs(r)[1])
+        extract = cache(lambda r: outputs(r)[0])
+        playing = cache(lambda r: outputs(r)[1])
     probes = {} if playing else testbed.probes(extract)
 
     def score(group: int | None) -> pd.Series:

@@ -8,77 +8,17 @@ __all__ = ['add_commands']
 # %% ../../nbs/7_tools/reference/study_commands.ipynb #bcec061d
 import argparse
 from pathlib import Path
-from typing import Any
-
-# %% ../../nbs/7_tools/reference/study_commands.ipynb #928940b4
-def _paper(args: argparse.Namespace, tests: Any) -> None:
-    from xvrep_nb.studies.study import main_study, side_studies
-    from xvrep_nb.studies.symphonies import symphonies, training_corpus
-
-    print("Training:", training := training_corpus(symphonies("training", args.scores)), flush=True)
-    if args.part == "main":
-        table = main_study(training, tests, args.output, seeds=args.seeds)
-    else:
-        table = side_studies(training, tests, args.output, seeds=args.seeds)
-        table = table.pivot_table("value", ["question", "setting"], ["data", "measure"], sort=False).round(3)
-    print(table.to_string())
-
-# %% ../../nbs/7_tools/reference/study_commands.ipynb #3de17701
-def _bundled(args: argparse.Namespace, tests: Any) -> None:
-    from xvrep_nb.basics.files import write_table
-    from xvrep_nb.studies.ablation import ablation
-    from xvrep_nb.studies.bundling import beside_controls, card_testbed
-    from xvrep_nb.studies.repertoire import passages, pooled, repertoire
-    from xvrep_nb.studies.scorecard import scorecards, with_margins
-    from xvrep_nb.studies.symphonies import symphonies
-
-    parts, orchestra = passages(symphonies("training", args.scores, whole=True)), pooled(args.samples)
-    testbed = card_testbed(repertoire(parts, orchestra), tests)
-    if args.part == "ablation":
-        table = ablation(parts, orchestra, testbed)
-    else:
-        table = scorecards(beside_controls(args.output, testbed.training), testbed)
-        for measure, _ in table.groupby("measure"):
-            print(f"{measure}\n{with_margins(table, measure).to_string()}\n")
-    write_table(table, path := args.output / f"{args.part}.csv")
-    print(f"The table is in {path}")
-
-# %% ../../nbs/7_tools/reference/study_commands.ipynb #2c22d9c6
-def _train(args: argparse.Namespace) -> None:
-    from xvrep_nb.learning.models import check_vacant, save_model
-    from xvrep_nb.studies.bundling import train_bundled
-    from xvrep_nb.studies.repertoire import passages, pooled, repertoire
-    from xvrep_nb.studies.symphonies import symphonies
-
-    check_vacant(path := args.output / f"{args.part}.safetensors")
-    corpus = repertoire(passages(symphonies("training", args.scores, whole=True)), pooled(args.samples))
-    print(f"Training {args.part} on {corpus}", flush=True)
-    save_model(train_bundled(args.part, corpus).half(), path)
-    print(f"The model is in {path}")
 
 # %% ../../nbs/7_tools/reference/study_commands.ipynb #e3adb93d
 def _study(args: argparse.Namespace) -> None:
-    from xvrep_nb.basics.errors import InputError
     from xvrep_nb.basics.files import check_writable
-    from xvrep_nb.studies.real import real_tests
-    from xvrep_nb.studies.symphonies import held_out_corpus, symphonies
-    from xvrep_nb.versions.samples import Orchestra
+    from xvrep_nb.learning.models import check_vacant
+    from xvrep_nb.studies.study import run_study
 
     check_writable(args.output)
-    if args.part in ("orchestral", "cv", "sv"):
-        return _train(args)
-    if args.seeds < 1:
-        raise InputError(f"At least one seed is needed, not {args.seeds}.")
-    if not args.test_samples:
-        raise InputError(f"The part {args.part} needs a held-out orchestra. Name its folder with --test-samples.")
-    for folder in args.samples:
-        outer, inner = sorted(path.expanduser().resolve() for path in (folder, args.test_samples))
-        if inner.is_relative_to(outer):
-            raise InputError(f"{folder}: these samples overlap with --test-samples, which must be held out.")
-    print("Test:", test := held_out_corpus(symphonies("test", args.scores), args.test_samples), flush=True)
-    if args.part in ("main", "questions"):
-        return _paper(args, {"rendered": (test, test), **real_tests()})
-    return _bundled(args, {**real_tests(Orchestra.from_folder(args.test_samples)), "rendered": (test, test)})
+    check_vacant(args.output / f"{args.part}.safetensors")
+    options = {name: getattr(args, name) for name in ("scores", "samples", "test_samples", "seeds")}
+    print(run_study(args.part, args.output, **options))
 
 # %% ../../nbs/7_tools/reference/study_commands.ipynb #303b5e55
 def add_commands(
