@@ -180,7 +180,7 @@ LAUGHS = "".join(f'<!ENTITY e{i + 1} "{f"&e{i};" * 10}">' for i in range(10))
         ("a.mid", "not music", "not a MIDI file"),
         ("a.mxl", "PK\x03\x04 cut", "not a MusicXML file"),
         ("a.xml", xml({"Flute": [note()]})[:-20], "cut off"),
-        ("a.xml", "<html/>", "not partwise"),
+        ("a.xml", "<html/>", "not a MusicXML score"),
         ("a.xml", xml({"Flute": [note("H4")]}), "invalid value"),
         ("a.xml", xml({"Flute": ["<note><rest/><duration>4</duration></note>"]}), "no pitched notes"),
         ("a.xml", xml({"Flute": [note() + BACKWARD.replace("/>", ' times="999999999"/>')]}), "with its repeats"),
@@ -278,7 +278,8 @@ def test_saving_and_reading_changes_nothing(tmp_path_factory, rows):
 
 @given(NOTES)
 def test_activity_follows_its_definition_also_in_an_excerpt(rows):
-    score, times = score_of(rows), np.arange(0.001, 14, 0.25)
+    score = score_of([*rows, (500, 1, 60, 5, "oboe", False, "a")])
+    times = np.arange(0.001, 14, 0.25)
     instruments, classes = np.zeros((14, len(times))), np.zeros((12, len(times)))
     for row in score.notes.itertuples():
         sounding = (row.start <= times) & (times < row.end)

@@ -39,8 +39,7 @@ def read_file(
 
     def write(draft: Path) -> None:
         notes, measures, numbering, unpitched = _READERS[file.suffix.lower()](file)
-        if len(notes):
-            notes = notes[(notes.end > notes.start) & notes.pitch.between(0, 127)]
+        notes = notes[(notes.end > notes.start) & notes.pitch.between(0, 127)]
         if not len(notes):
             raise InputError(f"{file}: there are no pitched notes in this score.")
         arrays: dict[str, Any] = {name: notes[name].to_numpy().astype(kind) for name, kind in COLUMNS.items()}
