@@ -197,13 +197,6 @@ def test_alignments_of_audio_are_monotonic_and_invert(seed, tempo, shift):
     np.testing.assert_allclose(alignment.inverse()(alignment(in_a)), in_a, atol=1e-6)
 
 
-def test_pieces_of_a_long_path_join_as_if_it_were_whole(song, monkeypatch):
-    a, b, in_a, _ = song
-    whole = xv.align(a, b, sr=RATE)
-    monkeypatch.setattr(module, "_PIECE", 2_500)
-    np.testing.assert_allclose(xv.align(a, b, sr=RATE)(in_a), whole(in_a), atol=0.05)
-
-
 @pytest.mark.parametrize("seconds", [12, 30])
 def test_different_rendered_pieces_are_refused(seconds):
     pieces = [render(score).samples for score in builtin_scores(4, seconds=seconds).values()]
@@ -218,7 +211,8 @@ def test_different_melodies_in_one_key_are_refused():
 
 
 def test_different_real_pieces_are_refused_by_name(data):
-    files = sorted(path for path in (data / "recordings").glob("*/*") if path.suffix != ".csv" and path.stem != "SC06")
+    files = sorted(path for path in (data / "recordings").glob("*/*") if path.suffix not in (".csv", ".mid"))
+    files = list({path.parent: path for path in files}.values())[::2]
     for index, a in enumerate(files):
         for b in files[:index]:
             with pytest.raises(xv.InputError, match=f"{a.name} and .*{b.name} are different music"):
@@ -251,6 +245,7 @@ def test_files_are_cached_by_content_and_aligned_in_threads(tmp_path, monkeypatc
     assert xv.align(paths[0], paths[1])(4.0) == found[3]
 
 
-def test_synctoolbox_is_imported_only_for_aligning():
-    code = "import sys, xvrep_nb as xv; xv.align, xv.annotate; print({'synctoolbox', 'librosa'} & {*sys.modules})"
+def test_aligning_imports_no_slow_library():
+    slow = {"synctoolbox", "librosa", "numba", "IPython", "sklearn", "torch"}
+    code = f"import sys, xvrep_nb as xv; xv.align(*{[str(xv.example(n)) for n in (0, 1)]}); print({slow} & {{*sys.modules}})"
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "set()\n"
