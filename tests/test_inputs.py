@@ -52,6 +52,7 @@ def test_copies_give_the_same_boundaries_and_mir_eval_scores_them(tmp_path):
         write(tmp_path / "plain.WAV", music),
         write(tmp_path / "flac.flac", np.tile(music[:, None], 2), subtype="PCM_24"),
         write(tmp_path / "aiff.aiff", np.tile(music[:, None], 6)),
+        write(tmp_path / "miswired.wav", np.c_[music, -music]),
         write(tmp_path / "quiet.wav", music * 10 ** (-30 / 20), subtype="FLOAT"),
         write(tmp_path / "studio.wav", soxr.resample(music, SR, 96_000), 96_000, "PCM_24"),
     ]

@@ -317,8 +317,6 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                                                            'xvrep_nb/basics/files.py'),
                                        'xvrep_nb.basics.files.visible': ( '0_basics/reference/files.html#visible',
                                                                           'xvrep_nb/basics/files.py'),
-                                       'xvrep_nb.basics.files.write_numbers': ( '0_basics/reference/files.html#write_numbers',
-                                                                                'xvrep_nb/basics/files.py'),
                                        'xvrep_nb.basics.files.write_table': ( '0_basics/reference/files.html#write_table',
                                                                               'xvrep_nb/basics/files.py')},
             'xvrep_nb.basics.media': { 'xvrep_nb.basics.media._Sound': ('0_basics/reference/media.html#_sound', 'xvrep_nb/basics/media.py'),

@@ -62,12 +62,12 @@ class Features(Drawable):
 
     def __getitem__(self, labels: str | Sequence[str]) -> Features:
         "The row with one label, or the rows with several."
-        wanted = list(labels) if isinstance(labels, list | tuple) else [labels]
+        wanted: list[Any] = list(labels) if isinstance(labels, list | tuple) else [labels]
         known = list(self.labels or [])
         if unknown := [label for label in wanted if label not in known]:
             choice = f"The labels are {', '.join(known[:20])}." if known else "These rows have no labels."
             raise InputError(f"There is no label {unknown[0]!r}. {choice} To index by number, use `.values`.")
-        rows = self.values[..., [known.index(label) for label in wanted], :]
+        rows = self.values.take([known.index(label) for label in wanted], axis=-2)
         if isinstance(labels, str):
             return replace(self, values=rows[..., 0, :], labels=self.panels, title=labels, panels=None)
         return replace(self, values=rows, labels=wanted)

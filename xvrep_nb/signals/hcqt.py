@@ -108,7 +108,6 @@ def cqt_reader(
     samples: np.ndarray,  # one channel at `RATE`
     *,
     tuning: float | None = None,  # as for `cqt`
-    device: Any = None,
 ) -> Callable[[int, int], np.ndarray]:
     "A function that computes `count` frames of `cqt` from frame `first` on, with zeros outside the recording."
     if tuning is not None and not abs(tuning) <= 1:
@@ -126,10 +125,6 @@ def cqt_reader(
             piece = np.zeros((stop - start + 2 * _MARGIN) * HOP, np.float32)
             np.divide(sound, peak, out=piece[max(0, -offset) :][: len(sound)])
             values[:, start - first : stop - first] = constant_q(piece, filters)[:, _MARGIN : -_MARGIN - 1]
-        if device is not None:
-            import torch
-
-            return torch.as_tensor(values, device=device)
         return values
 
     return read
