@@ -11,7 +11,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .boundaries import boundary_f, novelty_curves, pick_peaks
+from .boundaries import boundary_f, novelty, pick_peaks
 from .similarity import look_up, prepare, vectors
 from ..basics.audio import Audio, load_audio, peak_normalise
 from ..basics.errors import InputError
@@ -53,15 +53,14 @@ def boundary_sweep(
 ) -> np.ndarray:
     "The paper's boundary F-measure at each kernel size, and NaN where the reference has no boundary."
     ours = prepare(features)
-    pair = ours.values, look_up(prepare(reference), ours.times)
-    unknown, peaks = np.isnan(pair[0][0] + pair[1][0]), []
-    for values in pair:
-        curves = novelty_curves(Features(np.where(unknown, np.nan, values), ours.times), kernels)
-        peaks.append([pick_peaks(curve, kernel=kernel) for curve, kernel in zip(curves, kernels, strict=True)])
-    scores = [
-        [boundary_f(true, found, tolerance=t) for found, true in zip(*peaks, strict=True)] for t in np.ravel(tolerance)
-    ]
-    return np.reshape(scores, (*np.shape(tolerance), len(kernels)))
+    truth = look_up(prepare(reference), ours.times)
+    unknown = np.isnan(ours.values[0] + truth[0])
+    pair = [Features(np.where(unknown, np.nan, values), ours.times) for values in (truth, ours.values)]
+    scores = []
+    for kernel in kernels:
+        true, found = (pick_peaks(novelty(side, kernel=kernel), kernel=kernel) for side in pair)
+        scores.append([boundary_f(true, found, tolerance=seconds) for seconds in np.ravel(tolerance)])
+    return np.transpose(scores).reshape(*np.shape(tolerance), len(kernels))
 
 # %% ../../nbs/4_analysis/04_measures.ipynb #983b3e2d
 def ssm_correlation(
