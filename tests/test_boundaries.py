@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy import ndimage, signal
+from scipy import signal
 
 import xvrep_nb as xv
 from xvrep_nb import Features, InputError, boundaries, novelty
@@ -16,7 +16,8 @@ from xvrep_nb.basics.audio import RATE
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning", "error::UserWarning:xvrep_nb")
 
 TIMES = np.arange(40 * RATE) / RATE
-TONE, HISS = np.sin(2 * np.pi * 440 * TIMES), np.random.default_rng(0).normal(size=len(TIMES)) / 4
+TONE = np.sin(2 * np.pi * 440 * TIMES)
+HISS = np.random.default_rng(0).normal(size=len(TIMES)) / 4
 STEADY = {"silence": 0 * TONE, "tone": TONE, "hiss": HISS, "rumble": signal.lfilter([0.1], [1, -0.99], HISS)}
 EXTRACTORS = ["mfcc", "chroma", "hcqt", "embed"]
 
@@ -30,8 +31,10 @@ def blocks(changes, seconds, rate=FRAME_RATE):
 def test_novelty_is_libfmps(count, kernel, rate):
     from libfmp.c4 import compute_kernel_checkerboard_gaussian, compute_novelty_ssm
 
-    values, half = np.random.default_rng(count).normal(size=(6, count)).cumsum(1), round(kernel * rate)
-    features, unit = Features(values, np.arange(count) / rate), values / np.linalg.norm(values, axis=0)
+    values = np.random.default_rng(count).normal(size=(6, count)).cumsum(1)
+    half = round(kernel * rate)
+    features = Features(values, np.arange(count) / rate)
+    unit = values / np.linalg.norm(values, axis=0)
     checkerboard = compute_kernel_checkerboard_gaussian.py_func(half, var=1.0)
     expected = compute_novelty_ssm(unit.T @ unit, checkerboard, L=half, exclude=True)
     np.testing.assert_allclose(novelty(features, kernel=kernel), expected, atol=1e-5)
@@ -41,12 +44,13 @@ def test_a_change_to_an_unrelated_sound_has_a_novelty_of_a_half():
     assert novelty(blocks([20], 40)).values.max() == pytest.approx(0.5)
 
 
-@given(st.integers(0, 1000), st.sampled_from([1, 8, 30]))
-def test_peaks_are_scipys(seed, kernel):
-    height = np.random.default_rng(seed).random(600) ** 8
-    median = ndimage.median_filter(height, round(kernel * FRAME_RATE) // 2 * 2 + 1)
-    expected = signal.find_peaks(height, height=np.maximum(median, height.max() / 10), distance=29)[0] / FRAME_RATE
-    np.testing.assert_array_equal(pick_peaks(Features(height, np.arange(600) / FRAME_RATE), kernel=kernel), expected)
+def test_the_papers_peaks_are_high_enough_and_over_six_seconds_apart():
+    height = np.zeros(600)
+    height[[50, 78, 200, 229, 300, 400]] = [1, 0.9, 0.5, 0.6, 0.09, 0.11]  # 28 frames are under 6 s, and 29 over.
+    height[480:560] = 0.5
+    height[519:522] = [0.2, 0.3, 0.2]  # a peak below the median around it
+    found = pick_peaks(Features(height, np.arange(600) / FRAME_RATE)) * FRAME_RATE
+    np.testing.assert_allclose(found, [50, 200, 229, 400, 499, 540])
 
 
 @pytest.mark.parametrize("floor", [{}, {"floor": 0}])
@@ -128,3 +132,31 @@ def test_labels_are_audacitys_and_mir_eval_reads_them(tmp_path):
     assert mir_eval.io.load_labeled_events(str(path))[0].tolist() == [12.5, 3540.25]
     save_boundaries(path, [])
     assert mir_eval.io.load_labeled_events(str(path))[0].tolist() == []
+
+
+def test_a_strong_change_does_not_hide_a_faint_one():
+    features = blocks([20, 60], 80)
+    features.values[:2] += 2 * features.values[:2].sum(axis=0)  # The first two sounds are much alike.
+    np.testing.assert_allclose(boundaries(features), [20, 60], atol=0.3)
+    np.testing.assert_allclose(boundaries(features, floor=0), [60], atol=0.3)
+
+
+@pytest.mark.parametrize(
+    "name", ["brandenburg_3_3/advent_chamber.mp3", "beethoven_5_1/skidmore.mp3", "mozart_40_1/fulda.mp3"]
+)
+def test_what_follows_the_music_leaves_its_boundaries(data, name):
+    music = xv.load_audio(data / "recordings" / name)
+    movement = xv.load_audio(data / "recordings/grieg_morning/czech_national.ogg")[: 15 * RATE]
+    alone = boundaries(xv.embed(music, sr=RATE))
+    assert len(alone)
+    for sequel in np.zeros(8 * RATE), HISS[: 15 * RATE] / 100, movement * music.max() / movement.max() / 2:
+        found = boundaries(xv.embed(np.concatenate([music, sequel]), sr=RATE))
+        np.testing.assert_allclose(found[found < len(music) / RATE - 8], alone, atol=1)
+
+
+@pytest.mark.parametrize("sound", ["dither", "room tone", "hum"])
+def test_near_silence_has_no_boundaries(sound):
+    dither = np.random.default_rng(0).triangular(-1, 0, 1, len(TIMES)).round() / 2**15
+    faint = {"dither": dither, "room tone": STEADY["rumble"] / 200, "hum": np.sin(100 * np.pi * TIMES) / 1000 + dither}
+    embedding = xv.embed(faint[sound], sr=RATE)
+    assert [len(boundaries(embedding, kernel=kernel)) for kernel in (2, 4, 8)] == [0, 0, 0]

@@ -8,7 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from xvrep_nb import Features, InputError, ssm
-from xvrep_nb.analysis.similarity import FRAME_RATE, look_up, prepare
+from xvrep_nb.analysis.matrices import look_up
+from xvrep_nb.analysis.similarity import FRAME_RATE, prepare
 from xvrep_nb.basics.features import frame_times
 
 

@@ -11,7 +11,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import fft, ndimage
 
-from .similarity import FRAME_RATE, prepare, vectors
+from .matrices import FRAME_RATE, vectors
+from .similarity import prepare
 from ..basics.errors import InputError, PathLike
 from ..basics.features import Features, unit_length
 from ..basics.files import atomic
@@ -95,14 +96,16 @@ def boundaries(
     floor: float = 0.01,  # a boundary's least novelty at an 8 s kernel; 0 gives the paper's procedure
 ) -> np.ndarray:
     "The times in seconds at which the sound changes."
-    curve = novelty(prepare(features), kernel=kernel)
+    prepared = prepare(features)
     if not floor:
-        return pick_peaks(curve, kernel=kernel)
-    height = np.where(curve.values > 0, curve.values, np.nan)  # Where the curve is cut to zero, there is no peak.
-    is_peak = (np.diff(height, prepend=np.nan) > 0) & (np.diff(height, append=np.nan) <= 0)
-    peaks = np.where(is_peak & (height >= floor * 8 / kernel) & above_chance(features, kernel=kernel), height, 0)
+        return pick_peaks(novelty(prepared, kernel=kernel), kernel=kernel)
+    half = half_width(kernel, prepared)
+    mirrored = np.pad(prepared.values, [(0, 0), (half, half)], "reflect")
+    height = novelty(Features(mirrored, np.arange(mirrored.shape[1]) / FRAME_RATE), kernel=kernel).values[half:-half]
+    is_peak = (np.diff(height, prepend=np.inf) > 0) & (np.diff(height, append=np.inf) <= 0)
+    peaks = np.where(is_peak & (height >= floor * 8 / kernel), height, 0)
     highest_nearby = ndimage.maximum_filter1d(peaks, 2 * int(SPACING * FRAME_RATE) + 1)
-    return curve.times[(peaks > 0) & (peaks == highest_nearby)]
+    return prepared.times[(peaks > 0) & (peaks == highest_nearby) & above_chance(features, kernel=kernel)]
 
 # %% ../../nbs/4_analysis/02_boundaries.ipynb #aad80b6f
 def as_times(
@@ -124,7 +127,8 @@ def boundary_f(
     "The F-measure of one-to-one matches. It is NaN if the reference is empty, and else 0 if the estimate is."
     from mir_eval.util import match_events
 
-    reference, estimate = as_times(reference), as_times(estimate)
+    reference = as_times(reference)
+    estimate = as_times(estimate)
     if not len(reference):
         return np.nan
     return 2 * len(match_events(reference, estimate, tolerance)) / (len(reference) + len(estimate))

@@ -12,7 +12,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .boundaries import boundary_f, novelty, pick_peaks
-from .similarity import look_up, prepare, vectors
+from .matrices import look_up, vectors
+from .similarity import prepare
 from ..basics.audio import Audio, load_audio, peak_normalise
 from ..basics.errors import InputError
 from ..basics.features import Features, frame_times, frames, unit_length
@@ -68,9 +69,12 @@ def ssm_correlation(
     reference: Features,  # is looked up at their times; frames where it is all 0 or NaN are left out
 ) -> float:
     "Pearson's correlation of two self-similarity matrices off their diagonals. It is NaN if either is constant."
-    x, y = unit_length(vectors(features)), unit_length(look_up(reference, features.times))
+    x = unit_length(vectors(features))
+    y = unit_length(look_up(reference, features.times))
     kept = np.isfinite(x[0] + y[0]) & y.any(0)
-    x, y, pairs = x[:, kept].astype(float), y[:, kept].astype(float), max(1, kept.sum() * (kept.sum() - 1))
+    x = x[:, kept].astype(float)
+    y = y[:, kept].astype(float)
+    pairs = max(1, kept.sum() * (kept.sum() - 1))
 
     def mean_product(a: np.ndarray, b: np.ndarray) -> float:
         return (np.sum((a @ b.T) ** 2) - (a * a).sum(0) @ (b * b).sum(0)) / pairs
@@ -88,10 +92,12 @@ def nearest_times(
     targets: Features,  # the same kind of features of another
 ) -> np.ndarray:
     "For each query, the time of the most similar target. Zero and unknown frames match nothing, which gives NaN."
-    a, b = np.nan_to_num(unit_length(vectors(queries))), np.nan_to_num(unit_length(vectors(targets)))
+    a = np.nan_to_num(unit_length(vectors(queries)))
+    b = np.nan_to_num(unit_length(vectors(targets)))
     if len(a) != len(b):
         raise InputError(f"Both need the same kind of features. They have {len(a)} and {len(b)} numbers a frame.")
-    b, times = b[:, b.any(0)], targets.times[b.any(0)]
+    times = targets.times[b.any(0)]
+    b = b[:, b.any(0)]
     if not len(times):
         return np.full(len(queries.times), np.nan)
     size = 1 + 4_000_000 // len(times)  # queries at a time
@@ -107,7 +113,8 @@ def retrieval(
     tolerance: float = 1.0,  # seconds by which the nearest frame may be off
 ) -> float:
     "The share of frames in a whose nearest frame in b is at the right place, among the known frames that have one."
-    found, right = nearest_times(features_a, features_b), np.asarray(alignment(features_a.times), float)
+    found = nearest_times(features_a, features_b)
+    right = np.asarray(alignment(features_a.times), float)
     inside = (right >= features_b.times[0] - tolerance) & (right <= features_b.times[-1] + tolerance)
     asked = inside & np.isfinite(vectors(features_a)).all(0)
     return float(np.mean(np.abs(found - right)[asked] <= tolerance)) if asked.any() else np.nan

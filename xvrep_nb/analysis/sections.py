@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['CEILING', 'BEND', 'semitones', 'harmony', 'chance', 'path_totals', 'trace', 'Stripe', 'stripes_above', 'find_stripes',
            'stripe_ends', 'change_of_sound', 'copies', 'boundary_evidence', 'best_cuts', 'group_sections', 'find_form',
-           'sections', 'pairwise_f']
+           'sections_of_samples', 'sections', 'pairwise_f']
 
 # %% ../../nbs/4_analysis/06_sections.ipynb #b428034f
 import itertools
@@ -21,19 +21,21 @@ from scipy.spatial.distance import squareform
 from .boundaries import taper
 from .section_tables import SILENCE, letters, section_table, stretches
 from ..basics.audio import RATE, Audio, load_audio
-from ..basics.features import Features, unit_length
-from ..signals.hcqt import cqt
+from ..basics.features import HOP, Features, frame_times, unit_length
+from ..signals.hcqt import cqt_reader
 
 # %% ../../nbs/4_analysis/06_sections.ipynb #46adaf5b
 def semitones(
     samples: np.ndarray,  # from `load_audio`
 ) -> Features:
     "The root of the magnitude of 84 semitones. Long recordings get fewer frames a second."
-    thirds = cqt(samples, sr=RATE)
+    read = cqt_reader(samples)
+    times = frame_times(1 + len(samples) // HOP)
     weights = np.maximum(0, 1 - np.abs(np.arange(252) - 3 * np.arange(84)[:, None]) / 2, dtype=np.float32)
-    hop = 9 * min(3, 1 + len(thirds.times) // 36_000)
-    smooth = ndimage.uniform_filter1d(np.sqrt(weights @ thirds.values), hop + 18)
-    return Features(smooth[:, ::hop], thirds.times[::hop], title="Semitones")
+    roots = np.hstack([np.sqrt(weights @ read(first, 4096)) for first in range(0, len(times), 4096)])
+    hop = 9 * min(3, 1 + len(times) // 36_000)
+    smooth = ndimage.uniform_filter1d(roots[:, : len(times)], hop + 18)
+    return Features(smooth[:, ::hop], times[::hop], title="Semitones")
 
 # %% ../../nbs/4_analysis/06_sections.ipynb #17fe869b
 def harmony(
@@ -258,13 +260,10 @@ def find_form(
         yield pitches.times[start], None if start in pauses else group
 
 # %% ../../nbs/4_analysis/06_sections.ipynb #a2004de8
-def sections(
-    audio: Audio,  # a path, or an array with `sr`
-    *,
-    sr: float | None = None,  # samples a second of an array
+def sections_of_samples(
+    samples: np.ndarray,  # from `load_audio`; they are not copied
 ) -> pd.DataFrame:
-    "The form of a recording: the start, stop and label of each section. A section that returns keeps its label."
-    samples = load_audio(audio, sr=sr)
+    "The sections of a recording that is in memory."
     unused = letters()
     starts = []
     labels = []
@@ -278,6 +277,15 @@ def sections(
             labels.append(names[group])
         offset += len(part)
     return section_table(starts, labels, len(samples) / RATE)
+
+
+def sections(
+    audio: Audio,  # a path, or an array with `sr`
+    *,
+    sr: float | None = None,  # samples a second of an array
+) -> pd.DataFrame:
+    "The form of a recording: the start, stop and label of each section. A section that returns keeps its label."
+    return sections_of_samples(load_audio(audio, sr=sr))
 
 # %% ../../nbs/4_analysis/06_sections.ipynb #74c33091
 def pairwise_f(
