@@ -234,3 +234,13 @@ def real(name: str, data: Path) -> Piece:
         written = score.measures[measures - 1]
         starts = align_score(path, score.between(written[0], score.duration))(written - written[0])
     return form(starts, [section[0] for section in plan.split()], xv.load_audio(path))
+
+
+def buried(piece: Piece, other: np.ndarray, seed: int) -> Piece:
+    """A piece under unrelated music, 4 dB softer and cut into scraps that never return in the same order."""
+    samples, truth = piece
+    size = 18_000
+    starts = np.random.default_rng(seed).integers(0, len(other) - size, 1 + len(samples) // size)
+    scraps = np.stack([other[start : start + size] for start in starts])
+    scraps /= scraps.std(axis=1, keepdims=True) + 0.01 * other.std()
+    return samples + 0.6 * samples.std() * scraps.ravel()[: len(samples)], truth
