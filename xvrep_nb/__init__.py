@@ -34,6 +34,7 @@ _HOMES = {
     "novelty": "analysis.boundaries",
     "boundaries": "analysis.boundaries",
     "sections": "analysis.sections",
+    "compare": "analysis.comparison",
     "search": "analysis.search",
     "view": "tools.analysis",
     "vocalset": "singing.vocalset",

@@ -276,10 +276,9 @@ _PASSAGE: Any = ("WORK", "VERSION", "START", "STOP")
 def _evaluate(args: argparse.Namespace) -> None:
     "run the cross-version paper's experiments on a corpus"
     from xvrep_nb.learning.objectives import default_recipe
-    from xvrep_nb.studies.evaluation import evaluate
+    from xvrep_nb.studies.evaluation import FILES, evaluate
     from xvrep_nb.tools.outputs import Output
 
-    FILES = "split.png summary.txt scores.csv measures.csv boundaries.csv table[23].csv figure[345].png".split()
     try:
         ranges = [(work, version, float(start), float(stop)) for work, version, start, stop in args.test_range]
     except ValueError:
@@ -289,6 +288,32 @@ def _evaluate(args: argparse.Namespace) -> None:
     with Output(args.output, FILES, "an evaluation", [args.corpus], args.overwrite).writing() as draft:
         _say(evaluate(args.corpus, draft, **held_out, recipe=recipe, seeds=args.seeds))
     _say(f"The tables and figures are in {args.output}")
+
+# %% ../../nbs/7_tools/reference/cli.ipynb #69d2d11f
+_BUNDLED = ("orchestral", "cv", "sv")
+
+
+@_command(
+    _option("part", "what to make", choices=("main", "questions", *_BUNDLED, "scores", "ablation")),
+    *_output("DIR", "for the results"),
+    _option("--test-samples", "the samples of the held-out orchestra", "DIR", type=_path),
+    _option("--scores", "OpenScore movements as MIDI or MusicXML (default: download them)", "DIR", type=_path),
+    _option("--samples", "further samples for the bundled models", "DIR", type=_path, nargs="+", default=()),
+    _option("--seeds", "how many times main and questions train everything (default: 3)", type=int, default=3),
+)
+def _study(args: argparse.Namespace) -> None:
+    "run a recorded study again; it resumes if it was stopped"
+    from xvrep_nb.learning.models import check_vacant
+    from xvrep_nb.studies.study import FILES, run_study
+    from xvrep_nb.tools.outputs import Output
+
+    if args.part in _BUNDLED:
+        check_vacant(args.output / FILES[args.part][0], overwrite=args.overwrite)
+    inputs = [folder for folder in (args.scores, args.test_samples, *args.samples) if folder]
+    options = {name: getattr(args, name) for name in ("scores", "samples", "test_samples", "seeds")}
+    with Output(args.output, FILES[args.part], f"the study {args.part}", inputs, args.overwrite).writing() as draft:
+        _say(run_study(args.part, draft, models=args.output, **options))
+    _say(f"The results are in {args.output}")
 
 # %% ../../nbs/7_tools/reference/cli.ipynb #fd0cd018
 # Spelled out here, since their own modules load torch.
@@ -443,11 +468,10 @@ def build_parser() -> argparse.ArgumentParser:
         for flags, details in options:
             command.add_argument(*flags, **details)
         command.add_argument("--scale", choices=SCALES, help="overrides settings.ini")
-    from xvrep_nb.tools import singing_commands, study_commands
+    from xvrep_nb.tools import singing_commands
 
     singing_commands.add_commands(commands)
-    study_commands.add_commands(commands)
-    for name in ("techniques", "study"):
+    for name in ("techniques",):
         commands.choices[name].add_argument("--scale", choices=SCALES)
     return parser
 
