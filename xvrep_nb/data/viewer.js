@@ -237,11 +237,12 @@ function makePlot(options, dimensions, describe) {
   return plot;
 }
 
-function addAxis(plot, side, ticker, formatter) {
+function addAxis(plot, side, place, print) {  // `place(start, end)` gives the ticks of a range.
+  const ticker = new Bokeh.CustomJSTicker({args: {place}, major_code: "return place(cb_data.start, cb_data.end)"});
+  const formatter = new Bokeh.CustomJSTickFormatter({args: {print}, code: "return print(tick)"});
   const style = {axis_line_color: null, minor_tick_line_color: null, major_tick_line_color: "#888", major_tick_in: 0};
-  const scale = new Bokeh.LinearAxis({ticker, formatter, major_label_text_font: FONT, ...style});
-  plot.add_layout(scale, side);
-  return scale;
+  plot.add_layout(new Bokeh.LinearAxis({ticker, formatter, major_label_text_font: FONT, ...style}), side);
+  return ticker;
 }
 
 function imageLayer(plot) {
@@ -283,8 +284,13 @@ function curves(lane, section) {
     return `${lane.rows[index]} ${Number.isFinite(value) ? `${value.toFixed(lane.decimals)} ${lane.unit}` : "–"}`.trim();
   });
   const [plot] = lanePlot(section, 1, read, {height: lane.height, background_fill_color: "#f7f7f7"});
-  const ticker = new Bokeh.FixedTicker();
-  const scale = addAxis(plot, "left", ticker, new Bokeh.BasicTickFormatter());
+  const valueAt = y => lane.log ? 2 ** y : y;
+  const round = new Bokeh.BasicTicker({desired_num_ticks: Math.floor(lane.height / 30)});
+  const marks = (start, end) => {
+    const [low, high] = [0.05, 0.95].map(share => valueAt(start + share * (end - start)));
+    return round.get_ticks(low, high).major.filter(value => low <= value && value <= high).map(height);
+  };
+  const ticker = addAxis(plot, "left", marks, y => `${+valueAt(y).toPrecision(6)}`);
   plot.add_layout(new Bokeh.Grid({dimension: 1, ticker, grid_line_color: "#ddd"}));
   const lines = rows.map((_, row) => plot.line(field("x"), field("y"), {
     source: source("x", "y"), line_color: colour(row), line_width: 1.5, line_join: "round",
@@ -310,11 +316,6 @@ function curves(lane, section) {
     if (!Number.isFinite(high - low)) return;
     const margin = Math.max(0.08 * (high - low), lane.log ? 0.02 : 10 ** -lane.decimals);
     plot.y_range.setv({start: low - margin, end: high + margin});
-    const [bottom, top] = [low - margin / 2, high + margin / 2].map(y => lane.log ? 2 ** y : y);
-    const round = new Bokeh.BasicTicker().get_ticks_no_defaults(bottom, top, 0, Math.floor(lane.height / 30)).major;
-    const marks = round.filter(value => bottom <= value && value <= top);
-    ticker.ticks = marks.map(height);
-    scale.major_label_overrides = new Map(marks.map(value => [height(value), `${+value.toPrecision(6)}`]));
   }
 
   function draw() {
@@ -523,7 +524,8 @@ function matrix(panel, section) {
   const describe = (x, y) => [`${clock(x, 1)} and ${clock(y, 1)}`, `similarity ${product(vectorAt(x), vectorAt(y)).toFixed(2)}`];
   const options = {x_range: ranges[0], y_range: ranges[1], sizing_mode: "stretch_both", min_border_left: 52, min_border_top: 6};
   const plot = makePlot(options, "both", describe);
-  const axes = ["below", "left"].map(side => addAxis(plot, side, new Bokeh.FixedTicker(), new Bokeh.BasicTickFormatter()));
+  const marks = (start, end) => [...ticks(start, end, Math.min(box.clientWidth / 80, end - start)).keys()];
+  for (const side of ["below", "left"]) addAxis(plot, side, marks, time => clock(time));
   const paint = imageLayer(plot);
   const cross = source("x", "y");
   plot.scatter(field("x"), field("y"), {source: cross, marker: "circle_cross", size: 16, fill_color: null, line_color: "#00c8ff", line_width: 2});
@@ -538,11 +540,6 @@ function matrix(panel, section) {
     const dots = new Uint32Array(cells.length).map((_, index) => PALETTE[clamp(Math.round(255 * (cells[index] - low) / (high - low)), 0, 255)]);
     paint(dots, across.length, ...ranges);
     one(".scale", section).textContent = `Similarity: light ${low.toFixed(2)}, dark ${high.toFixed(2)}`;
-    ranges.forEach((range, index) => {
-      const marks = ticks(range.start, range.end, box.clientWidth / 70);
-      axes[index].ticker.ticks = [...marks.keys()];
-      axes[index].major_label_overrides = marks;
-    });
   }
 
   const PASSAGE = 5;  // seconds
