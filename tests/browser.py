@@ -32,7 +32,7 @@ def browser():
     if not program:
         pytest.skip("needs Chromium")
     with playwright.sync_playwright() as driver:
-        chromium = driver.chromium.launch(executable_path=program)
+        chromium = driver.chromium.launch(executable_path=program, args=["--disable-gpu"])
         yield chromium
         chromium.close()
 

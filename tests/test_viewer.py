@@ -96,8 +96,10 @@ def test_mouse_and_keyboard_move_play_zoom_and_switch(file, visit):
     assert before <= tab.evaluate("place") < 40
 
     type_keys(tab, " ", "Home", *["ArrowRight"] * 6, "2")  # The second sound skips this measure.
-    assert texts(tab, "#message") == ["slow does not play this passage here."]
-    assert tab.evaluate("chosen.audio.currentTime") == 20
+    assert texts(tab, "#message") == ["slow does not play this passage."] and tab.evaluate("place") == 12
+    tab.press(" ")
+    assert tab.evaluate("[sounds[0].audio.paused, sounds[1].audio.paused]") == [False, True]
+    type_keys(tab, " ", "2")
 
     tab.evaluate("one('#go').focus()")
     type_keys(tab, *"17", "Enter")
@@ -133,7 +135,7 @@ def test_an_hour_zooms_to_single_frames(tmp_path, visit):
     type_keys(tab, *"+" * 9)
     wait_for(tab, "span() < 8 && one('#window').style.width.startsWith('0.19')")
     image = "lanes[2].plot.renderers[1].data_source.data.image[0]"
-    opacity = np.array(tab.evaluate(f"[...{image}.slice(5 * pixels(), 6 * pixels())].map(dot => dot >>> 24)"))
+    opacity = np.array(tab.evaluate(f"[...{image}.slice(5 * pixels, 6 * pixels)].map(dot => dot >>> 24)"))
     assert set(opacity) == {12, 255} and np.count_nonzero(np.diff(opacity)) in (35, 36)
     tab.evaluate("seek(3000.2)")
     assert texts(tab, ".names b") == ["0%", "0%"]

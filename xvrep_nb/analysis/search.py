@@ -13,7 +13,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from .library import SkippedFile, as_seconds, embed_each, passage, recordings_in  # noqa: F401
+from .library import as_seconds, embed_each, passage, recordings_in
 from .similarity import FRAME_RATE
 from ..basics.errors import InputError, PathLike
 from ..basics.features import Features, unit_length

@@ -148,6 +148,7 @@ class Intervals:
     details: Sequence[str] | None = None  # printed at the cursor, in place of the labels
     rows: Sequence[str] | None = None  # the name of each stretch's row; by default there is one row
     doubtful: Sequence[bool] | None = None  # which stretches are drawn hollow
+    legend: Sequence[str] = ()  # labels whose colours are explained above the lane
     measures: bool = False  # the labels are measure numbers, which are thinned out like an axis and can be gone to
     note: str = ""  # how to read the lane
 
@@ -166,7 +167,7 @@ class Intervals:
             raise InputError(f"{self.title}: each interval needs a finite start, and a stop that is not before it.")
         rows = list(dict.fromkeys(item["row"] for item in items)) or [""]
         items.sort(key=lambda item: item["start"])
-        return {"kind": "intervals", "rows": rows, "items": items, "measures": self.measures}
+        return {"kind": "intervals", "rows": rows, "items": items, "measures": self.measures, "legend": self.legend}
 
 # %% ../../nbs/0_basics/reference/viewer.ipynb #6fc1fa62
 def active_intervals(
@@ -219,9 +220,9 @@ class Table:
     title: str  # above the panel
     columns: Mapping[str, Sequence[object]]  # cells by heading; they are printed as they are
     _: KW_ONLY
-    starts: ArrayLike | None = None  # of each row on the axis; with them, a row gets a button
+    starts: ArrayLike | None = None  # of each row, in seconds of its recording; with them, a row gets a button
     stops: ArrayLike | None = None  # where each row's button stops playing
-    sounds: Sequence[int] | None = None  # which sound each row plays; by default the chosen one
+    sounds: Sequence[int] | None = None  # which sound each row plays; by default the first
     note: str = ""  # how to read the table
 
     def _data(self) -> dict[str, Any]:

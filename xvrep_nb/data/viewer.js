@@ -59,20 +59,30 @@ function stretches(times, {start, end}, count) {
 // ---- The player
 
 let chosen = sounds[0];
+let heardLast = chosen;
 let place = 0;
+let time = chosen.start;
 let stopTime = Infinity;  // where a table's row or a passage of the matrix ends
 let afterwards = null;  // what happens then
 
-// Column 0 of a span is a place and column 2 a time. What lies in no span goes to the start of the next.
-function convert(sound, value, from, to) {
-  const span = sound.spans.find(span => span[from] <= value && value < span[from + 1]);
-  if (span) return span[to] + (value - span[from]) * (span[to + 1] - span[to]) / (span[from + 1] - span[from]);
-  const ordered = sound.spans.toSorted((a, b) => a[from] - b[from]);
-  return ordered.find(span => span[from] > value)?.[to] ?? ordered.at(-1)[to + 1];
+// Column 0 of a span is a place and column 2 a time. A time has two places if others repeat what this sound plays once.
+function counterparts(sound, value, from, to) {
+  const spans = sound.spans.filter(span => span[from] <= value && value < span[from + 1]);
+  return spans.map(span => span[to] + (value - span[from]) * (span[to + 1] - span[to]) / (span[from + 1] - span[from]));
 }
-const timeAt = (place, sound = chosen) => convert(sound, place, 0, 2);
-const placeAt = (time, sound = chosen) => convert(sound, time, 2, 0);
-const now = () => chosen.start + chosen.audio.currentTime;
+
+// What lies in no span goes to the start of the next, or to the end of the last.
+function convert(value, from, to, near) {
+  const found = counterparts(chosen, value, from, to).sort((a, b) => Math.abs(a - near) - Math.abs(b - near));
+  if (found.length) return found[0];
+  const later = chosen.spans.filter(span => span[from] > value);
+  if (later.length) return later.reduce((a, b) => b[from] < a[from] ? b : a)[to];
+  return chosen.spans.reduce((a, b) => b[from] > a[from] ? b : a)[to + 1];
+}
+const timeAt = place => convert(place, 0, 2, 0);
+const placeAt = (time, near = place) => convert(time, 2, 0, near);
+const plays = sound => counterparts(sound, Math.min(place, length - 1e-3), 0, 2).length > 0;
+const now = () => chosen.start + chosen.audio.currentTime + 1e-4;  // The browser may round a start down.
 const say = text => { one("#message").textContent = text; };
 
 function play() {
@@ -82,44 +92,62 @@ function play() {
   });
 }
 
-function toggle() {
-  if (chosen.audio.paused) play();
-  else chosen.audio.pause();
+function select(sound) {
+  if (sound !== chosen) chosen.audio.pause();
+  heardLast = chosen;
+  chosen = sound;
+  all("#sounds button").forEach((button, index) => button.setAttribute("aria-pressed", sounds[index] === sound));
+  drawView();
 }
 
-function seek(target) {
-  place = clamp(target, 0, length);
+function moveTo(newPlace, newTime) {
+  place = newPlace;
+  time = newTime;
   stopTime = Infinity;
   afterwards = null;
-  chosen.audio.currentTime = Math.max(0, timeAt(place) - chosen.start);
-  say(Math.abs(placeAt(timeAt(place)) - place) > 0.5 ? `${chosen.name} does not play this passage here.` : "");
+  chosen.audio.currentTime = Math.max(0, time - chosen.start);
+  say("");
   reveal();
   showCursor();
 }
 
-function playPassage(start, stop = null, then = null) {
-  seek(start);
-  if (stop !== null) stopTime = timeAt(stop - 1e-3);
+// Go to a place. If that is to be heard and the chosen sound lacks it, another sound takes over.
+function seek(target, aloud = !chosen.audio.paused) {
+  place = clamp(target, 0, length);
+  const lacking = !plays(chosen) && `${chosen.name} does not play this passage.`;
+  if (lacking && aloud) select([heardLast, ...sounds].find(plays) ?? chosen);
+  moveTo(place, timeAt(place));
+  say(lacking || "");
+  if (aloud) play();
+}
+
+// Play from a time of the chosen sound.
+function playTimes(start, stop = Infinity, then = null) {
+  moveTo(placeAt(start, 0), start);
+  stopTime = stop;
   afterwards = then;
   play();
 }
 
+function toggle() {
+  if (!chosen.audio.paused) chosen.audio.pause();
+  else if (plays(chosen) || sounds.length === 1) play();
+  else seek(place, true);
+}
+
 function choose(index) {
-  const playing = !chosen.audio.paused;
-  if (playing) place = placeAt(now());
-  chosen.audio.pause();
-  chosen = sounds[index];
-  all("#sounds button").forEach((button, other) => button.setAttribute("aria-pressed", other === index));
-  seek(place);
-  drawView();
-  if (playing) play();
+  const aloud = !chosen.audio.paused;
+  if (aloud) place = placeAt(now());
+  select(sounds[index]);
+  seek(place, aloud);
 }
 
 function follow() {
   const before = place;
-  place = placeAt(now());
-  if (one("#loop").checked && (place >= view.end - 1e-3 || chosen.audio.ended)) playPassage(view.start);
-  else if (now() >= stopTime || chosen.audio.ended) {
+  time = now();
+  place = placeAt(time);
+  if (one("#loop").checked && (place >= view.end - 1e-3 || chosen.audio.ended)) seek(view.start, true);
+  else if (time >= stopTime || chosen.audio.ended) {
     const then = afterwards;
     stopTime = Infinity;
     afterwards = null;
@@ -145,7 +173,7 @@ const view = axis();
 const span = () => view.end - view.start;
 const inView = place => view.start <= place && place <= view.end;
 const percent = (place, start = view.start, width = span()) => `${100 * (place - start) / width}%`;
-const pixels = () => Math.max(1, one("#ruler").clientWidth);
+let pixels = 1;  // of a lane, without its gutter
 const gutter = () => parseInt(getComputedStyle(document.body).getPropertyValue("--gutter"));
 
 function setView(start, width) {
@@ -174,14 +202,14 @@ function ticks(start, stop, room) {
 // The ruler gives the times of the recording that is heard, so its ticks need not be evenly spaced.
 function drawRuler() {
   const times = Array.from({length: 21}, (_, index) => timeAt(view.start + span() * index / 20));
-  const marks = [...ticks(Math.min(...times), Math.max(...times), pixels() / 70)];
-  const shown = marks.filter(([time]) => Math.abs(timeAt(placeAt(time)) - time) < 0.01);
-  one("#ruler").replaceChildren(...shown.map(([time, text]) => element("span", text, {left: percent(placeAt(time))})));
+  const [start, stop] = [Math.min(...times), Math.max(...times)];
+  const marks = [...ticks(start, stop, pixels / 70 * Math.min(1, (stop - start) / span()))];
+  const label = (text, place) => element("span", text, {left: percent(place)});
+  one("#ruler").replaceChildren(...marks.flatMap(([time, text]) => counterparts(chosen, time, 2, 0).map(place => label(text, place))));
 }
 
 function showCursor() {
-  const time = clock(timeAt(place), 1);
-  one("#clock").textContent = time;
+  one("#clock").textContent = clock(time, 1);
   one("#overview .cursor").style.left = percent(place, 0, length);
   for (const lane of lanes) {
     one(".cursor", lane.section).style.left = percent(place);
@@ -190,7 +218,7 @@ function showCursor() {
     lane.reading = reading;
     if (!chosen.audio.paused && lane.box === document.activeElement) continue;  // A screen reader would never stop.
     lane.box.ariaValueNow = place.toFixed(1);
-    lane.box.ariaValueText = `${time} ${reading}`;
+    lane.box.ariaValueText = `${clock(time, 1)} ${reading}`;
   }
 }
 
@@ -297,7 +325,7 @@ function curves(lane, section) {
   }));
 
   function outline(row, first, last) {  // The lowest and the highest frame of each pixel, so that no peak is lost
-    const step = Math.ceil((last - first) / pixels());
+    const step = Math.ceil((last - first) / pixels);
     const frames = [];
     for (let start = first; start < last; start += step) {
       let low = start;
@@ -359,7 +387,7 @@ function activity(lane, section) {
   }
 
   function draw() {  // A row is ten dots high: a gap, what is written, and what is heard.
-    const columns = stretches(times, view, pixels());
+    const columns = stretches(times, view, pixels);
     const dots = new Uint32Array(10 * lane.rows.length * columns.length);
     lane.rows.forEach((_, row) => {
       const base = 10 * (lane.rows.length - 1 - row);
@@ -387,25 +415,26 @@ function intervals(lane, section) {
   const {items, measures} = lane;
   const groups = [...Map.groupBy(items.filter(item => !item.doubtful), item => item.label)];
   if (groups.length > PALE.length) groups.sort((a, b) => b[1].length - a[1].length);  // The rarest stay grey.
-  const labels = groups.map(([label]) => label);
+  const labels = [...lane.legend, ...groups.map(([label]) => label)];
+  one(".heading p", section).prepend(...lane.legend.map((label, index) => swatch(label, PALE[index])));
   for (const [index, item] of items.entries()) {
     item.mark = item.start === item.stop;
     item.y = lane.rows.length - lane.rows.indexOf(item.row) - 0.5;
     item.fill = measures ? ["#f4f4f4", "#e6e6e6"][index % 2] : PALE[labels.indexOf(item.label)] ?? "#ddd";
   }
   const at = (place, row) => {
-    const reach = item => item.mark ? 6 * span() / pixels() : 0;
+    const reach = item => item.mark ? 6 * span() / pixels : 0;
     const near = items.filter(item => item.row === lane.rows[row] && item.start - reach(item) <= place && place < item.stop + reach(item));
     return near.sort((a, b) => Math.abs(a.start - place) - Math.abs(b.start - place))[0];
   };
   const read = place => lane.rows.map((name, row) => at(place, row) && `${name && name + ": "}${at(place, row).detail}`);
   const [plot, rowAt] = lanePlot(section, lane.rows.length, (place, row) => [read(place)[row]]);
-  const boxes = source("left", "right", "y", "fill", "line", "hatch");
+  const boxes = source("left", "right", "y", "fill", "line");
   const marks = source("x", "y");
   const texts = source("x", "y", "text");
   plot.hbar({
     left: field("left"), right: field("right"), y: field("y"), height: 0.9, source: boxes,
-    fill_color: field("fill"), line_color: field("line"), hatch_pattern: field("hatch"), hatch_color: "#ccc",
+    fill_color: field("fill"), line_color: field("line"),
   });
   plot.scatter(field("x"), field("y"), {source: marks, marker: "inverted_triangle", size: 10, color: "#d55e00", line_color: "white"});
   plot.text(field("x"), field("y"), field("text"), {
@@ -413,11 +442,11 @@ function intervals(lane, section) {
   });
   const pen = element("canvas").getContext("2d");
   pen.font = `13px ${FONT}`;
-  const needs = item => (pen.measureText(item.label).width + 5) * span() / pixels();
+  const needs = item => (pen.measureText(item.label).width + 5) * span() / pixels;
   const left = item => Math.max(item.start, view.start);
 
   function numbered(visible) {  // Every first, second, fifth... measure, as far as their numbers have room
-    const step = [1, 2, 5, 10, 20, 50, 100].find(step => visible.length / step <= pixels() / 36) ?? 200;
+    const step = [1, 2, 5, 10, 20, 50, 100].find(step => visible.length / step <= pixels / 36) ?? 200;
     let free = view.start;
     return visible.filter(item => {
       if (item.start < free || item.start + needs(item) > view.end || step > 1 && parseInt(item.label) % step !== 0) return false;
@@ -430,13 +459,12 @@ function intervals(lane, section) {
     const visible = items.filter(item => item.stop >= view.start && item.start <= view.end);
     const long = visible.filter(item => !item.mark);
     const points = visible.filter(item => item.mark);
-    const wide = item => (item.stop - item.start) * pixels() > 4 * span();
-    const named = measures ? numbered(long) : long.filter(item => left(item) + needs(item) <= Math.min(item.stop, view.end));
+    const wide = item => (item.stop - item.start) * pixels > 4 * span();
+    const named = measures ? numbered(long) : long.filter(item => wide(item) && left(item) + needs(item) <= Math.min(item.stop, view.end));
     boxes.data = {
       left: long.map(item => item.start), right: long.map(item => item.stop), y: long.map(item => item.y),
-      fill: long.map(item => item.doubtful ? "white" : measures && !wide(item) ? "#eee" : item.fill),
-      line: long.map(item => item.doubtful ? "#999" : wide(item) && !measures ? "white" : null),
-      hatch: long.map(item => item.doubtful ? "/" : " "),
+      fill: long.map(item => (measures || item.doubtful) && !wide(item) ? "#eee" : item.doubtful ? "white" : item.fill),
+      line: long.map(item => measures || !wide(item) ? null : item.doubtful ? "#aaa" : "white"),
     };
     marks.data = {x: points.map(item => item.start), y: points.map(item => item.y)};
     const bar = item => measures && !wide(item) ? "▏" : "";
@@ -482,7 +510,7 @@ const lanes = all(".lane").map((section, index) => {
   lane.plot.on_event("tap", {execute({x, y}) {
     lane.box.focus({preventScroll: true});
     const item = lane.itemAt?.(x, y);
-    if (inView(x)) playPassage(item?.mark ? item.start - 2 : item?.start ?? x);  // A mark starts early, to hear the change.
+    if (inView(x)) seek(item?.mark ? item.start - 2 : item?.start ?? x, true);  // A mark starts early, to hear the change.
   }});
   lane.plot.on_event("doubletap", {execute: ({x, y}) => zoomTo(lane.itemAt?.(x, y))});
   onKey(lane.box, key => laneKey(lane, key));
@@ -524,7 +552,7 @@ function matrix(panel, section) {
   const describe = (x, y) => [`${clock(x, 1)} and ${clock(y, 1)}`, `similarity ${product(vectorAt(x), vectorAt(y)).toFixed(2)}`];
   const options = {x_range: ranges[0], y_range: ranges[1], sizing_mode: "stretch_both", min_border_left: 52, min_border_top: 6};
   const plot = makePlot(options, "both", describe);
-  const marks = (start, end) => [...ticks(start, end, Math.min(box.clientWidth / 80, end - start)).keys()];
+  const marks = (start, end) => [...ticks(start, end, Math.min(pixels / 60, 7, end - start)).keys()];
   for (const side of ["below", "left"]) addAxis(plot, side, marks, time => clock(time));
   const paint = imageLayer(plot);
   const cross = source("x", "y");
@@ -552,11 +580,11 @@ function matrix(panel, section) {
       button.textContent = `${["Across", "Up"][index]}: ${clock(pair[index])}`;
     });
   }
-  function hear(index, stop = null, then = null) {
-    playPassage(pair[index], stop, then);
+  function hear(index, then = null) {
+    playTimes(timeAt(pair[index]), then ? timeAt(pair[index] + PASSAGE) : Infinity, then);
     buttons.forEach((button, other) => button.setAttribute("aria-pressed", other === index));
   }
-  const hearBoth = () => hear(0, pair[0] + PASSAGE, () => hear(1, pair[1] + PASSAGE));
+  const hearBoth = () => hear(0, () => hear(1, () => {}));
   buttons.forEach((button, index) => button.addEventListener("click", () => hear(index)));
   plot.on_event("tap", {execute({x, y}) {
     mark(x, y);
@@ -584,8 +612,8 @@ function matrix(panel, section) {
 
 function table(panel, section) {
   all("button", section).forEach((button, row) => button.addEventListener("click", () => {
-    if (panel.sounds) choose(panel.sounds[row]);
-    playPassage(panel.starts[row], panel.stops?.[row]);
+    select(sounds[panel.sounds?.[row] ?? 0]);
+    playTimes(panel.starts[row], panel.stops?.[row]);
   }));
   return [];
 }
@@ -603,7 +631,7 @@ function goTo(text) {
   const end = Math.max(...chosen.spans.map(span => span[3]));
   if (turns.length) seek((turns.find(item => item.start > place) ?? turns[0]).start);
   else if (measures && /^\d+$/.test(text)) say(`There is no measure ${text} here.`);
-  else if (text && time >= 0 && time <= end) seek(placeAt(time));
+  else if (text && time >= 0 && time <= end) moveTo(placeAt(time), time);
   else say(`Type a time up to ${clock(Math.floor(end))}${measures ? ", or a measure's number" : ""}.`);
 }
 
@@ -643,6 +671,7 @@ for (const {audio} of sounds) {
 }
 
 function fit() {
+  pixels = Math.max(1, one("#ruler").clientWidth);
   for (const lane of lanes) lane.plot.min_border_left = gutter();
   drawView();
 }

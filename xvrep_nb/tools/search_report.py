@@ -60,7 +60,7 @@ def search_report(
         "Score": ["", *(f"{score:.2f}" for score in matches.score)],
         "Recording": table.path,
     }
-    panel = Table("Matches", columns, starts=np.zeros(len(table)), sounds=range(len(table)))
+    panel = Table("Matches", columns, starts=table.start, sounds=range(len(table)))
     title = f"{Path(recording).name} from {clock(table.start[0])} to {clock(table.stop[0])}"
     summary = (
         "Choose a match while the query plays, and it goes on at the same place." if len(matches) else "Not found."
