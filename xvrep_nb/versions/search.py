@@ -6,13 +6,13 @@
 __all__ = ['Match', 'search']
 
 # %% ../../nbs/2_versions/reference/search.ipynb #0f6c3251
-from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.ndimage import gaussian_filter1d, uniform_filter1d
 
-from .cues import CUE_RATE, Cues
+from .cues import CUE_RATE, Cues, steadiest
 
 # %% ../../nbs/2_versions/reference/search.ipynb #6261c104
 _STEP = 8  # frames in the finest step of the search
@@ -20,9 +20,8 @@ _STEP = 8  # frames in the finest step of the search
 
 def _outline(cues: Cues, step: float) -> np.ndarray:
     "Chroma and onsets against their surroundings, every `step` frames, shaped (2, 12, steps)."
-    from scipy.ndimage import gaussian_filter1d, uniform_filter1d
-
-    centres, parts = np.arange(0, len(cues.level) - 0.5, step).round().astype(int), []
+    centres = np.arange(0, len(cues.level) - 0.5, step).round().astype(int)
+    parts = []
     for values, removed, share in (cues.chroma - cues.chroma.mean(axis=0), 0.7, 0.8), (cues.onsets, 1.0, 0.2):
         near = uniform_filter1d(values, round(0.7 * step) * 2 + 1, mode="nearest")[:, centres]
         change = near - removed * gaussian_filter1d(near, 6.5)
@@ -38,7 +37,8 @@ _MOVES = ((1, 1), (2, 1), (1, 2), (3, 1), (1, 3))
 
 def _rows(a: np.ndarray, keys: list[np.ndarray]) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     "The rows of H and G for outline `a` against each of `keys`. They are overwritten as the search goes on."
-    steps, b = keys[0].shape[-1], np.concatenate(keys, axis=-1).reshape(24, -1)
+    steps = keys[0].shape[-1]
+    b = np.concatenate(keys, axis=-1).reshape(24, -1)
     one, two, three = np.full((3, len(keys), steps + 3), -np.inf, np.float32)  # the last three rows of H
     best = np.zeros((len(keys), steps + 1), np.float32)
     for frame in a.reshape(24, -1).T.copy():
@@ -57,7 +57,8 @@ def _trace(ending: np.ndarray, best: np.ndarray) -> list[np.ndarray]:
     n, m = best.shape
     while n and m and best[n - 1, m - 1] > (_JUMP if paths else 0):
         n = int(np.argmax(best[:n, m - 1]))
-        path = [(n, m := int(np.argmax(ending[n, :m])))]
+        m = int(np.argmax(ending[n, :m]))
+        path = [(n, m)]
         while n and m:
             moves = [(ending[n - i, m - j] - _BEND * (i + j - 2), n - i, m - j) for i, j in _MOVES if i <= n and j <= m]
             if max(moves)[0] < max(best[n - 1, m - 1] - _JUMP, 0):
@@ -74,16 +75,16 @@ def _paths(a: np.ndarray, b: np.ndarray) -> list[np.ndarray]:
     for n, row in enumerate(_rows(a, [b])):
         ending[n], best[n] = row
     paths = _trace(ending, best)
-    while (
-        paths
-        and best[-1, stop := paths[0][1, paths[0].shape[1] // 4]] >= 0.95 * best[-1, -1]
-        and stop < paths[-1][1, -1]
-    ):
+    while paths:
+        stop = paths[0][1, paths[0].shape[1] // 4]
+        if best[-1, stop] < 0.95 * best[-1, -1] or stop >= paths[-1][1, -1]:
+            break
         paths = _trace(ending[:, : stop + 1], best[:, : stop + 1])
     return paths
 
 # %% ../../nbs/2_versions/reference/search.ipynb #3565eaf8
-_SHIFTS = (0, 1, -1, 2, -2, 3, -3, 4, -4, 5, -5, 6)
+_SHIFTS = np.array([0, 1, 2, 3, 4, 5, 6, -5, -4, -3, -2, -1])
+_NEW_KEY = 6.0  # the price of moving by a semitone
 _RATIOS = (1.0, 1.6, 1 / 1.6, 2.5, 1 / 2.5)  # how much longer b takes than a
 
 
@@ -91,32 +92,47 @@ _RATIOS = (1.0, 1.6, 1 / 1.6, 2.5, 1 / 2.5)  # how much longer b takes than a
 class Match:
     "The best that a search found, whether or not it means anything."
 
-    transposition: int  # semitones by which b is higher than a
+    transposition: int  # semitones by which b is higher than a, at the start
     paths: list[np.ndarray]  # each is (2, steps): frames of a above frames of b
     evidence: list[float]  # of each path, in seconds
     advantage: float  # the total over that of a control, in which the order of b is scrambled
 
 
-def _total(a: np.ndarray, keys: list[np.ndarray]) -> np.ndarray:
-    "The best total for each of `keys`."
-    _, best = deque(_rows(a, keys), maxlen=1)[0]
-    return best[:, -1]
+def _totals(a: np.ndarray, keys: list[np.ndarray]) -> np.ndarray:
+    "For each of `keys`, the best total up to each step of `a`."
+    return np.array([best[:, -1].copy() for _, best in _rows(a, keys)]).T
 
 
 def _scrambled(outline: np.ndarray) -> list[np.ndarray]:
     "Two outlines with the same notes and chords as this one, in blocks of about a second that come in another order."
-    rng, blocks = np.random.default_rng(0), np.arange(outline.shape[-1]) // 6
+    rng = np.random.default_rng(0)
+    blocks = np.arange(outline.shape[-1]) // 6
     return [outline[..., np.argsort(order[blocks], kind="stable")] for order in rng.random((2, blocks[-1] + 1))]
 
 # %% ../../nbs/2_versions/reference/search.ipynb #3b8e1736
-def _key_and_tempo(a: Cues, b: Cues) -> tuple[int, float, float]:
-    "The best shift and ratio, and their advantage."
+def _in_all_keys(a: Cues, tempi: list[np.ndarray], step: float) -> tuple[int, int, np.ndarray]:
+    "The best of the `tempi`, the best shift, and the running totals of all shifts at that tempo."
+    rows = _outline(a, step)
+    totals = np.array([_totals(rows, [np.roll(columns, -shift, axis=1) for shift in _SHIFTS]) for columns in tempi])
+    tempo, key = np.unravel_index(np.argmax(totals[..., -1] * (1 - 0.03 * np.abs(_SHIFTS))), totals.shape[:2])
+    return int(tempo), int(_SHIFTS[key]), totals[tempo]
+
+
+def _key_and_tempo(a: Cues, b: Cues) -> tuple[Cues, int, float, float]:
+    "Version a with the changes of key of b, the best shift and ratio, and their advantage."
     step = max(_STEP, min(len(a.level) / 400, 40), (len(a.level) * len(b.level) / 4e6) ** 0.5)
-    rows, tempi = _outline(a, step), [_outline(b, step * ratio) for ratio in _RATIOS]
-    totals = np.array([_total(rows, [np.roll(columns, -shift, axis=1) for shift in _SHIFTS]) for columns in tempi])
-    tempo, key = np.unravel_index(np.argmax(totals * (1 - 0.03 * np.abs(_SHIFTS))), totals.shape)
-    control = max(_total(rows, _scrambled(np.roll(columns, -_SHIFTS[key], axis=1))).max() for columns in tempi)
-    return _SHIFTS[key], _RATIOS[tempo], float(totals[tempo, key] / max(control, 1e-3))
+    tempi = [_outline(b, step * ratio) for ratio in _RATIOS]
+    tempo, shift, totals = _in_all_keys(a, tempi, step)
+    total = totals[shift, -1]
+    keys = steadiest(np.diff(totals, prepend=0), _NEW_KEY)
+    if np.ptp(keys):
+        moved = a.transposed((keys - keys[0]).take((np.arange(len(a.level)) / step).astype(int), mode="clip"))
+        new_tempo, new_shift, totals = _in_all_keys(moved, tempi, step)
+        if (new_total := totals[new_shift, -1] - _NEW_KEY * np.abs(np.diff(keys)).sum()) > total:
+            a, tempo, shift, total = moved, new_tempo, new_shift, new_total
+    rows = _outline(a, step)
+    control = max(_totals(rows, _scrambled(np.roll(columns, -shift, axis=1))).max() for columns in tempi)
+    return a, shift, _RATIOS[tempo], float(total / max(control, 1e-3))
 
 
 def search(
@@ -124,12 +140,12 @@ def search(
     b: Cues,  # the longer one
 ) -> Match:
     "The key in which two versions agree best, and the paths along which they do."
-    shift, ratio, advantage = _key_and_tempo(a, b)
+    a, shift, ratio, advantage = _key_and_tempo(a, b)
     step = max(_STEP, (len(a.level) * len(b.level) / ratio / 4e7) ** 0.5)
-    steps = np.array([[step], [step * ratio]])
-    rows, columns = _outline(a, step), np.roll(_outline(b, step * ratio), -shift, axis=1)
+    rows = _outline(a, step)
+    columns = np.roll(_outline(b, step * ratio), -shift, axis=1)
     paths = _paths(rows, columns)
     gains = [(rows[..., n] * columns[..., m]).sum(axis=(0, 1)) - _CHANCE for n, m in paths]
     evidence = [float(gain.sum() * step / CUE_RATE) for gain in gains]
-    frames = [(path * steps).round().astype(int) for path in paths]
+    frames = [(path * [[step], [step * ratio]]).round().astype(int) for path in paths]
     return Match(shift, frames, evidence, advantage)
