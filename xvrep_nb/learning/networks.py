@@ -104,7 +104,7 @@ def network_input(
     x = functional.avg_pool2d(x, (1, architecture.average), (1, stride))
     if x.shape[1] == 1:
         x = stack_harmonics(x[:, 0], x.new_zeros(len(x), len(HARMONICS), *x.shape[2:]))
-    return torch.log1p(architecture.compression * x.mT) if architecture.compression else x.mT
+    return torch.log(1 + architecture.compression * x.mT) if architecture.compression else x.mT
 
 # %% ../../nbs/3_learning/03_networks.ipynb #a0b4759d
 class Backbone(nn.Module):
