@@ -23,7 +23,8 @@ PAPER = RECIPES["paper"]
 
 
 def _step(network: nn.Module, batch: torch.Tensor, *, bfloat16: bool) -> float:
-    optimiser, targets = torch.optim.Adam(network.train().parameters(), 1e-4), torch.arange(len(batch)) % 10
+    optimiser = torch.optim.Adam(network.train().parameters(), 1e-4)
+    targets = torch.arange(len(batch)) % 10
 
     def step() -> None:
         with torch.autocast("cpu", torch.bfloat16, enabled=bfloat16):
@@ -39,7 +40,8 @@ def _step(network: nn.Module, batch: torch.Tensor, *, bfloat16: bool) -> float:
 def training_step() -> tuple[dict[str, float], float, int, float]:
     """Our seconds by precision, the reference's, the clips in the batch, and how far the float32 outputs differ."""
     with seeded(0):
-        ours, batch = SingingNetwork((3, 1024, 259), 10, PAPER), torch.randn(PAPER.group, 3, 1024, 259)
+        ours = SingingNetwork((3, 1024, 259), 10, PAPER)
+        batch = torch.randn(PAPER.group, 3, 1024, 259)
     plain = copy.deepcopy(ours)
     plain.blocks = nn.Sequential(*(layer.plain() if isinstance(layer, Block) else layer for layer in plain.blocks))
     outputs = []

@@ -24,20 +24,21 @@ from xvrep_nb.learning.checkpoints import read_tensors, write_tensors
 from xvrep_nb.learning.devices import seeded
 from xvrep_nb.signals.scattering import shared_scattering
 from xvrep_nb.singing import evaluation, extractors, inputs
-from xvrep_nb.singing.blocks import Block
+from xvrep_nb.singing.blocks import Block, mean_over_groups
 from xvrep_nb.singing.classifiers import load_classifier, train_classifier
 from xvrep_nb.singing.clips import open_clips
-from xvrep_nb.singing.evaluation import SPLITS, Comparison, Trial, splits, trial
+from xvrep_nb.singing.evaluation import SPLITS, Comparison, Trial, compare, splits, trial
 from xvrep_nb.singing.extractors import Extractor
 from xvrep_nb.singing.inputs import REPRESENTATIONS, Inputs, input_shape, represent
 from xvrep_nb.singing.networks import SingingNetwork
 from xvrep_nb.singing.recipes import RECIPES
 from xvrep_nb.singing.voices import Singer, Style, synthesize
 from xvrep_nb.studies.singing import EXPERIMENTS, run_experiment
-from xvrep_nb.studies.splits import flattery
+from xvrep_nb.studies.splits import split_gains
 from xvrep_nb.tools import singing_commands
 
-PAPER, SMALL = RECIPES["paper"], replace(RECIPES["test"], steps=30)
+PAPER = RECIPES["paper"]
+SMALL = replace(RECIPES["test"], steps=30)
 STORED = Path(__file__).parent / "stored" / "singing_classifier_1.safetensors"
 STYLES = {"=airy$": Style(breath=5), "clear": Style(breath=-50)}
 
@@ -62,6 +63,12 @@ def clips(folder):
     return open_clips(folder, seconds=1)
 
 
+def network_accuracy(extractor, clips):
+    """Of the network's own last layer, since a forest can make something of untrained features too."""
+    scores = extractor.network_.cpu().scores(torch.from_numpy(extractor.transform(clips)))
+    return np.mean(np.unique(clips["technique"])[scores.argmax(1)] == clips["technique"])
+
+
 def run(*words):
     parser = argparse.ArgumentParser()
     singing_commands.add_commands(parser.add_subparsers())
@@ -72,13 +79,14 @@ def run(*words):
 @pytest.mark.parametrize(("kernel", "pool"), [((4, 1), (4, 4)), ((1, 16), (2, 2)), ((3, 3), (1, 3))])
 def test_a_block_trains_and_runs_like_ordinary_layers(kernel, pool):
     with seeded(0):
-        fast, maps = Block(3, 6, kernel, pool), torch.randn(3, 3, 18, 13, requires_grad=True)
+        fast = Block(3, 6, kernel, pool)
+        maps = torch.randn(3, 3, 18, 13, requires_grad=True)
         torch.nn.init.normal_(fast.norm.weight), torch.nn.init.normal_(fast.norm.bias)
     results = []
     for block in (fast, copy.deepcopy(fast).plain()):
         trained = block(maps)
-        slopes = torch.autograd.grad(trained.square().mean(), [maps, *block.parameters()])
-        results.append([trained, *slopes, block.eval()(maps)])
+        gradients = torch.autograd.grad(trained.square().mean(), [maps, *block.parameters()])
+        results.append([trained, *gradients, block.eval()(maps)])
     torch.testing.assert_close(*results, atol=1e-5, rtol=1e-4)
 
 
@@ -102,20 +110,21 @@ def test_paper_scale_has_the_papers_shapes():
         (8, 16, 1, 64),
         (32, 8, 1, 256),
     ]
-    samples, block = torch.randn(1, 1, 1, 1001), wave.blocks[0]
+    samples = torch.randn(1, 1, 1, 1001)
+    block = wave.blocks[0]
     pooled = torch.nn.functional.max_pool2d(block.plain()[:-1](samples), (1, 64), (1, 8))
     torch.testing.assert_close(wave.blocks[:2](samples), pooled)
     assert (PAPER.trees, PAPER.schedule(3200).steps, PAPER.learning_rate) == (50, 200 * 3200 // 64, 1e-4)
 
 
 def test_the_paper_size_network_learns_on_the_real_files(data):
-    clips = xv.vocalset(data / "vocalset/FULL").groupby("technique").head(1)
-    recipe = replace(PAPER, epochs=0, steps=3, batch=4, group=2)
-    extractor = Extractor("Multi-2", recipe=recipe).fit(clips)
-    untrained = Extractor("Multi-2", recipe=replace(recipe, steps=0)).fit(clips).weights()
-    assert len(clips) == 10 and len(extractor.history_) == 3 and extractor.transform(clips[:1]).shape == (1, 22)
-    for name, _ in extractor.network_.named_parameters():
-        assert not torch.equal(extractor.weights()[name], untrained[name]), name
+    clips = xv.vocalset(data / "vocalset/FULL", seconds=0.25).query(
+        "technique in ['belt', 'breathy'] and 1 <= start < 7"
+    )
+    train = clips[::2]
+    test = clips[1::2]
+    extractor = Extractor("Multi-2", recipe=replace(PAPER, epochs=0, steps=40, batch=8)).fit(train)
+    assert network_accuracy(extractor, test) > 0.85
 
 
 def test_hand_crafted_features_are_librosas_mfccs_and_vibrato():
@@ -143,31 +152,36 @@ def test_clips_are_held_only_if_there_is_room_and_give_the_same_batch(clips, mon
 
 
 def test_a_replaced_file_is_read_anew(tmp_path):
-    table, seen = pd.DataFrame({"path": [tmp_path / "take.wav"], "start": [0]}), []
+    table = pd.DataFrame({"path": [tmp_path / "take.wav"], "start": [0]})
+    seen = []
     for label in STYLES:
         save_audio(tmp_path / "take.wav", voice(label, 0), sr=4000)
         seen.append(Inputs(table, "Wave", SMALL)[[0]].ravel())
         np.testing.assert_allclose(seen[-1], voice(label, 0) / 0.9, atol=2e-3)
 
 
-def test_groups_give_the_slopes_of_the_whole_batch(clips, monkeypatch):
-    monkeypatch.setenv("XVREP_PRECISION", "float32")
-    network, slopes = SingingNetwork(input_shape("STFT", SMALL, 1), 2, SMALL).eval(), []
-    for group in (3, 8):
-        batches = Inputs(clips, "STFT", replace(SMALL, group=group), 1)
-        loss = extractors._loss_in_groups(network, batches, np.arange(8), torch.arange(8) % 2)["loss"]
-        slopes.append([loss, *torch.autograd.grad(loss, list(network.parameters()))])
-    torch.testing.assert_close(*slopes)
+def test_groups_give_the_gradients_of_the_whole_batch():
+    with seeded(0):
+        network = torch.nn.Linear(3, 1)
+        points = torch.randn(8, 3)
+    results = []
+    for count in (1, 3):
+        groups = np.array_split(np.arange(8), count)
+        loss = mean_over_groups(lambda rows: {"loss": network(points[rows]).square().mean()}, groups, network)["loss"]
+        results.append([loss, *torch.autograd.grad(loss, list(network.parameters()))])
+    torch.testing.assert_close(*results)
 
 
 @pytest.mark.parametrize("representation", REPRESENTATIONS)
 def test_each_representation_learns_and_survives_saving(representation, clips, tmp_path):
-    train, test = clips[clips["singer"] != "s1"], clips[clips["singer"] == "s1"]
+    train = clips[clips["singer"] != "s1"]
+    test = clips[clips["singer"] == "s1"]
     trained = train_classifier(train, Extractor(representation, recipe=SMALL))
     trained.save(tmp_path / "c")
     loaded = load_classifier(tmp_path / "c")
     np.testing.assert_array_equal(loaded.predict_proba(test), trained.predict_proba(test))
     assert (loaded.predict(test) == test["technique"]).mean() > 0.8
+    assert representation == "Hand-crafted" or np.mean(trained.extractor.history_.curves["accuracy"][-10:]) > 0.85
     new = loaded.label(voice("clear", 1) / 30, sr=4000)
     assert new.times.tolist() == [0.5, 1.5, 2.5] and new.labels[new.values.mean(1).argmax()] == "clear"
 
@@ -180,8 +194,8 @@ def test_an_extractor_works_in_cross_validation(clips):
 
 
 def test_balanced_training_draws_a_rare_class_as_often(clips, monkeypatch):
-    drawn, loss = [], extractors._loss_in_groups
-    monkeypatch.setattr(extractors, "_loss_in_groups", lambda *args: drawn.extend(args[2]) or loss(*args))
+    drawn = []
+    monkeypatch.setattr(extractors, "mean_over_groups", lambda *args: drawn.extend(*args[1]) or mean_over_groups(*args))
     Extractor("MelSpec", recipe=SMALL, balanced=True).fit(clips[:13])
     assert np.mean(np.array(drawn) == 12) == pytest.approx(0.5, abs=0.1)
 
@@ -195,7 +209,8 @@ def test_pretrained_weights_are_taken_over_or_refused(clips):
 
 
 def test_the_stored_classifier_of_format_1_still_answers_the_same():
-    classifier, t = load_classifier(STORED), np.arange(4000) / 4000
+    classifier = load_classifier(STORED)
+    t = np.arange(4000) / 4000
     sound = np.r_[np.sin(2 * np.pi * 220 * t), np.zeros(4000), np.random.default_rng(0).uniform(-1, 1, 4000)]
     votes = classifier.label(sound, sr=4000)
     assert votes.labels == ["noise", "tone"]
@@ -232,17 +247,20 @@ def test_scores_are_scikit_learns():
     trials = [
         Trial(np.array([*"abcde"]), rng.integers(5, size=80), rng.random((80, 5)), np.zeros(80)) for _ in range(3)
     ]
-    truth, votes = trials[0].truth, trials[0].probabilities
+    truth = trials[0].truth
+    votes = trials[0].probabilities
     tops = [metrics.top_k_accuracy_score(truth, votes, k=k) for k in (1, 2, 3)]
     np.testing.assert_allclose(trials[0].scores(), [metrics.balanced_accuracy_score(truth, votes.argmax(1)), *tops])
     np.testing.assert_allclose(trials[0].f1(), metrics.f1_score(truth, votes.argmax(1), average=None))
     np.testing.assert_array_equal(trials[0].confusion(), metrics.confusion_matrix(truth, votes.argmax(1)))
-    scores, row = [one.scores()["Top-2"] for one in trials], Comparison({"x": trials}).table().loc["x"]
+    scores = [one.scores()["Top-2"] for one in trials]
+    row = Comparison({"x": trials}).table().loc["x"]
     np.testing.assert_allclose(row[["Top-2", "Top-2 SE"]], [np.mean(scores), np.std(scores, ddof=1) / 3**0.5])
 
 
 def test_a_trial_never_trains_on_its_test_clips_and_is_cached(clips, monkeypatch):
-    seen, test = [], splits(clips)[0]
+    seen = []
+    test = splits(clips)[0]
     monkeypatch.setattr(evaluation, "train_classifier", lambda *args: seen.append(args[0]) or train_classifier(*args))
     clips = clips.assign(technique=clips["technique"].where(~test, "absent from training"))
     for seed in (7, 7, 8):
@@ -257,8 +275,19 @@ def test_pretraining_compares_three_ways_with_the_hand_crafted_features(clips):
     assert table.loc["Hand-crafted", "Accuracy"] > 0.8
 
 
+def test_settings_are_chosen_without_the_test_singers(clips, monkeypatch):
+    seen = []
+    monkeypatch.setattr(evaluation, "trial", lambda *args: seen.append(set(args[0]["singer"])) or trial(*args))
+    deaf = Extractor("MelSpec", dimensions=1, recipe=replace(SMALL, steps=0, channels=(1, 1, 1, 1), hidden=1))
+    result = compare(clips, {"x": {"deaf": deaf, "sound": Extractor("Hand-crafted")}}, repeats=1)
+    everyone = set(clips["singer"])
+    training = everyone - set(clips["singer"][splits(clips)[0]])
+    assert seen == [training, training, everyone] and result.trials["x"][0].choice == "sound"
+
+
 def test_the_commands_from_a_folder_to_new_labels(folder, tmp_path, capsys):
-    out, common = tmp_path / "out", ["--seconds", 1, "--steps", 30]
+    out = tmp_path / "out"
+    common = ["--seconds", 1, "--steps", 30]
     run("singing", folder, "-o", out, *common, "--repeats", 2, "--representations", "Hand-crafted", "Multi-2")
     assert "[0.535]" in capsys.readouterr().out and (out / "representations_singers_tsne.png").stat().st_size
     assert pd.read_csv(out / "representations_singers.csv")["Accuracy"].min() > 0.8
@@ -285,7 +314,7 @@ def test_the_commands_offer_everything_and_load_nothing_heavy():
     subprocess.run([sys.executable, "-c", code], check=True)
 
 
-def test_flattery_divides_the_gap_into_singers_and_takes():
+def test_split_gains_divide_the_gap_into_singers_and_takes():
     scores = {"singers": (0.5, 0.03), "takes": (0.6, 0.04), "clips": (0.9, 0.03)}
     tables = {by: pd.DataFrame([row], ["x"], ["Accuracy", "Accuracy SE"]) for by, row in scores.items()}
-    np.testing.assert_allclose(flattery(tables).loc["x"], [0.5, 0.03, 0.1, 0.05, 0.3, 0.05])
+    np.testing.assert_allclose(split_gains(tables).loc["x"], [0.5, 0.03, 0.1, 0.05, 0.3, 0.05])

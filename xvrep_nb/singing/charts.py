@@ -21,7 +21,9 @@ def plot_bars(
     ax: Any = None,  # where to draw
 ) -> Any:
     "Draw scores between 0 and 1 as groups of bars with error bars."
-    ax, places, width = ax or subplots()[1], np.arange(means.shape[1]), 0.8 / len(means)
+    ax = ax or subplots()[1]
+    places = np.arange(means.shape[1])
+    width = 0.8 / len(means)
     for n, (mean, error) in enumerate(zip(means.to_numpy(), errors.to_numpy(), strict=True)):
         style = {
             "color": COLOURS[n % 8],
@@ -72,10 +74,8 @@ def plot_confusion(
     ax: Any = None,  # where to draw
 ) -> Any:
     "Draw a confusion matrix, in percent of each true class."
-    ax, shares = (
-        ax or subplots(size=(4.8, 4.2))[1],
-        100 * counts.to_numpy() / counts.to_numpy().sum(1, keepdims=True).clip(1),
-    )
+    ax = ax or subplots(size=(4.8, 4.2))[1]
+    shares = 100 * counts.to_numpy() / counts.to_numpy().sum(1, keepdims=True).clip(1)
     ax.imshow(shares, COLOUR_MAP, vmin=0, vmax=100)
     for row, column in np.argwhere(shares >= 0.5):
         share = shares[row, column]

@@ -7,7 +7,7 @@ __all__ = ['SPLITS', 'splits', 'Trial', 'trial', 'Comparison', 'compare']
 
 # %% ../../nbs/5_singing/05_evaluation.ipynb #744cf695
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -19,8 +19,8 @@ from ..basics.errors import InputError
 from ..basics.progress import progress
 from ..basics.settings import settings
 from .classifiers import train_classifier
-from .extractors import Extractor, labels_of
-from .inputs import clip_names
+from .extractors import Extractor, full_settings
+from .inputs import clip_names, labels_of
 from .vocalset import TEST_SINGERS
 
 # %% ../../nbs/5_singing/05_evaluation.ipynb #0c4eb891
@@ -52,7 +52,8 @@ def splits(
     classes = (
         np.zeros(count) if by == "singers" else pd.Series(pd.factorize(clips["technique"])[0]).groupby(groups).first()
     )
-    piles, tests = min(4, count), []
+    piles = min(4, count)
+    tests = []
     for repeat in range(repeats):
         order = np.lexsort([np.random.default_rng([seed, repeat // piles]).random(count), classes])
         tests.append(np.isin(groups, order[repeat % piles :: piles]))
@@ -67,6 +68,7 @@ class Trial:
     truth: np.ndarray  # the number of each clip's class
     probabilities: np.ndarray  # (clips, classes)
     features: np.ndarray  # (clips, dimensions)
+    choice: str = ""  # the setting that was chosen, if there were several
 
     def confusion(self) -> pd.DataFrame:
         "How many clips of each class (rows) got each answer (columns)."
@@ -98,11 +100,12 @@ def trial(
 
     def run(draft: Path) -> None:
         classifier = train_classifier(clips[~test], extractor)
-        features, probabilities = classifier.extractor.transform(clips[test]), np.zeros((test.sum(), len(classes)))
+        features = classifier.extractor.transform(clips[test])
+        probabilities = np.zeros((test.sum(), len(classes)))
         probabilities[:, np.searchsorted(classes, classifier.classes)] = classifier.forest.probabilities(features)
         np.savez(draft, probabilities=probabilities, features=features)
 
-    key = [clip_names(clips), codes, test, extractor.settings(clips), settings().precision]
+    key = [clip_names(clips), codes, test, full_settings(extractor, clips), settings().precision]
     with np.load(cached_path("singing-trials", key, run, suffix=".npz")) as stored:
         return Trial(classes, codes[test], stored["probabilities"], stored["features"])
 
@@ -123,7 +126,8 @@ class Comparison:
     def table(self, measure: str = "scores") -> pd.DataFrame:
         "The mean of `scores` or `f1` for each method, each followed by its standard error."
         groups = self.runs(measure).groupby("Method", sort=False)
-        means, errors = groups.mean(), groups.sem()
+        means = groups.mean()
+        errors = groups.sem()
         return pd.DataFrame(
             {f"{name}{end}": part[name] for name in means for end, part in (("", means), (" SE", errors))}
         )
@@ -141,16 +145,23 @@ class Comparison:
 # %% ../../nbs/5_singing/05_evaluation.ipynb #095bf99c
 def compare(
     clips: pd.DataFrame,  # from `open_clips`
-    extractors: Mapping[str, Extractor],  # the methods, by name
+    extractors: Mapping[str, Extractor | Mapping[str, Extractor]],  # by name: a method, or its settings by name
     *,
     by: str = "singers",  # as for `splits`
     repeats: int = 5,  # how many splits
     seed: int = 0,  # decides the splits; each also adds its number to the extractors' seeds
 ) -> Comparison:
-    "Try each method on each split."
+    "Try each method on each split. Among several settings, the training clips of each split choose."
     tests = splits(clips, by, repeats=repeats, seed=seed)
     trials: dict[str, list[Trial]] = {name: [] for name in extractors}
     for number, name in progress([(number, name) for number in range(len(tests)) for name in trials], "Trials"):
-        extractor = clone(extractors[name]).set_params(seed=extractors[name].seed + seed + number)
-        trials[name].append(trial(clips, tests[number], extractor))
+        extractor = extractors[name]
+        choice = ""
+        if isinstance(extractor, Mapping):
+            inner = "singers" if by in ("official", "each-singer") else by
+            validation = compare(clips[~tests[number]], extractor, by=inner, repeats=1, seed=seed + number)
+            choice = str(validation.table()["Balanced"].idxmax())
+            extractor = extractor[choice]
+        extractor = clone(extractor).set_params(seed=extractor.seed + seed + number)
+        trials[name].append(replace(trial(clips, tests[number], extractor), choice=choice))
     return Comparison(trials)

@@ -13,11 +13,34 @@ from torch import nn
 
 from ..basics.errors import InputError
 from .blocks import Block
-from .recipes import Recipe
+from .recipes import SingingRecipe
 
 # %% ../../nbs/5_singing/03_networks.ipynb #1c46008a
 KERNELS = {"square": ((3, 3),) * 4, "oblong": ((4, 1), (16, 1), (1, 4), (1, 16))}  # frequency × time
 HEADS = ("flatten", "average")
+
+
+def _blocks(shape: tuple[int, ...], kernels: str, recipe: SingingRecipe) -> tuple[nn.Sequential, tuple[int, ...]]:
+    "The convolutional layers for clips of a shape, and the shape of their last maps."
+    channels, bins, frames = shape
+    if kernels == "none":
+        return nn.Sequential(nn.BatchNorm2d(channels)), shape
+    if kernels == "wave":
+        plan = zip(recipe.wave_channels, [(1, length) for length in recipe.wave_kernels], (8, 8, 8), strict=True)
+    else:
+        plan = zip(recipe.channels, KERNELS[kernels], recipe.pools, strict=False)
+    layers = nn.Sequential()
+    for width, kernel, size in plan:
+        pool = min(size, bins), min(size, frames)  # A short clip is never pooled away to nothing.
+        layers.append(Block(channels, width, kernel, pool))
+        channels = width
+        bins //= pool[0]
+        frames //= pool[1]
+        if kernels == "wave":  # The maximum of 8 maxima of 8 is the paper's pooling over 64 samples.
+            layers.append(nn.MaxPool2d((1, min(8, frames)), stride=1))
+            frames -= min(8, frames) - 1
+        layers.append(nn.Dropout(recipe.dropout))
+    return layers, (channels, bins, frames)
 
 # %% ../../nbs/5_singing/03_networks.ipynb #1cf815f9
 class SingingNetwork(nn.Module):
@@ -27,7 +50,7 @@ class SingingNetwork(nn.Module):
         self,
         shape: tuple[int, ...],  # of one clip: (channels, bins, frames)
         classes: int,  # how many
-        recipe: Recipe,  # the sizes
+        recipe: SingingRecipe,  # the sizes
         *,
         kernels: str = "oblong",  # or "square"; "wave" for samples, and "none" for scattering
         dimensions: int = 22,  # of the features
@@ -38,24 +61,9 @@ class SingingNetwork(nn.Module):
             raise InputError(
                 "The kernels are square or oblong, the head is flatten or average, and dimensions is above 0."
             )
-        channels, bins, frames = shape
-        layers: list[nn.Module] = [nn.BatchNorm2d(channels)] if kernels == "none" else []
-        if kernels == "wave":
-            plan = list(zip(recipe.wave_channels, [(1, n) for n in recipe.wave_kernels], [8] * 3, strict=True))
-        else:
-            plan = list(zip(recipe.channels, KERNELS.get(kernels, ()), recipe.pools, strict=False))
-        for width, kernel, size in plan:
-            pool = min(size, bins), min(size, frames)  # A short clip is never pooled away to nothing.
-            layers.append(Block(channels, width, kernel, pool))
-            channels, bins, frames = width, bins // pool[0], frames // pool[1]
-            if (
-                kernels == "wave"
-            ):  # The maximum of 8 maxima of 8 is the paper's pooling over 64 samples at a stride of 8.
-                layers.append(nn.MaxPool2d((1, min(8, frames)), stride=1))
-                frames -= min(8, frames) - 1
-            layers.append(nn.Dropout(recipe.dropout))
-        self.blocks, self.head = nn.Sequential(*layers), head
-        inputs = channels if head == "average" else math.prod((channels, bins, frames))
+        self.head = head
+        self.blocks, last = _blocks(shape, kernels, recipe)
+        inputs = last[0] if head == "average" else math.prod(last)
         self.dense = nn.Sequential(nn.Linear(inputs, recipe.hidden), nn.ReLU(), nn.Linear(recipe.hidden, dimensions))
         self.scores = nn.Linear(dimensions, classes)
 

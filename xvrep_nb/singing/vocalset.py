@@ -38,7 +38,9 @@ def visible_files(
     folder: PathLike,  # is searched at every depth
 ) -> list[Path]:
     "The files under a folder in order, without hidden ones and without macOS's leftovers."
-    folder, found, seen = Path(folder).expanduser().absolute(), list[Path](), set[Path]()
+    folder = Path(folder).expanduser().absolute()
+    found: list[Path] = []
+    seen: set[Path] = set()
     if not folder.is_dir():
         raise FileNotFoundError(f"{folder}: there is no such folder.")
     for parent in (waiting := [folder]):
@@ -54,7 +56,7 @@ def _stated_length(path: Path) -> float:
     try:
         with path.open("rb") as file, open_media(file, "wav", probesize="32") as wav:
             stream = wav.streams.audio[0]
-            return (stream.duration or 0) / stream.rate
+            return (stream.duration or 0) / stream.codec_context.sample_rate
     except av.FFmpegError, OSError, IndexError:
         raise InputError(f"{path}: this is not a WAV file, or it is damaged. Unpack VocalSet again.") from None
 
@@ -93,12 +95,11 @@ def vocalset(
 ARCHIVES = {  # where each version is published, and its MD5 sum
     "1.0": ("https://zenodo.org/records/1193957/files/VocalSet.zip", "c44f60d34b8724b9a6f6d15e0a3158a9"),
     "1.1": ("https://zenodo.org/records/1442513/files/VocalSet11.zip", "0c09396242f946e7111ad7d8fc649b81"),
-    "1.2": ("https://zenodo.org/records/1442513/files/VocalSet1-2.zip", "c5e5efab412637fc94972b93c343a2f0"),
 }
 
 
 def download_vocalset(
-    version: str = "1.1",  # 1.0, 1.1, or 1.2, which holds the same audio three times
+    version: str = "1.1",  # or 1.0
 ) -> Path:
     "A folder in the cache that holds VocalSet. It is downloaded, verified and unpacked once."
     if version not in ARCHIVES:

@@ -9,18 +9,20 @@ __all__ = ['EXPERIMENTS', 'synthetic_weights', 'run_experiment']
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 import torch
 
 from ..basics.cache import cached_path
 from ..basics.errors import InputError
+from ..basics.settings import by_scale
 from ..learning.checkpoints import read_tensors, write_tensors
 from ..singing.clips import synthetic_clips
 from ..singing.evaluation import Comparison, compare
-from ..singing.extractors import Extractor
+from ..singing.extractors import Extractor, full_settings
 from ..singing.inputs import REPRESENTATIONS, clip_names
-from ..singing.recipes import Recipe, current_recipe
+from ..singing.recipes import SingingRecipe, current_recipe
 
 # %% ../../nbs/6_studies/04_singing.ipynb #dcc84cc0
 EXPERIMENTS: dict[str, dict[str, Extractor]] = {
@@ -42,53 +44,52 @@ EXPERIMENTS: dict[str, dict[str, Extractor]] = {
 # %% ../../nbs/6_studies/04_singing.ipynb #241de57e
 def synthetic_weights(
     representation: str,  # any but the hand-crafted features
-    recipe: Recipe,  # the sizes
+    recipe: SingingRecipe,  # the sizes
     seconds: float,  # the length of a clip
 ) -> dict[str, torch.Tensor]:
     "The weights of a network that has learned from synthetic singers, who are not those of the other experiments."
-    clips, extractor = synthetic_clips(seconds=seconds, seed=1), Extractor(representation, recipe=recipe)
+    clips = synthetic_clips(singers=by_scale(2, 8, 20), seconds=seconds, seed=1, lifelike=True)
+    extractor = Extractor(representation, recipe=recipe)
 
     def train(draft: Path) -> None:
         write_tensors(draft, "singing network", extractor.fit(clips).weights(), {})
 
-    return read_tensors(
-        cached_path("singing-networks", [clip_names(clips), extractor.settings(clips)], train), "singing network"
-    )[0]
+    path = cached_path("singing-networks", [clip_names(clips), full_settings(extractor, clips)], train)
+    return read_tensors(path, "singing network")[0]
 
 # %% ../../nbs/6_studies/04_singing.ipynb #9da5fd1b
-def _with_and_without_pretraining(names: Sequence[str], recipe: Recipe, seconds: float) -> dict[str, Extractor]:
-    "Each network from scratch, tuned from synthetic voices, and left as it came from them."
+def _three_starts(name: str, recipe: SingingRecipe, seconds: float) -> dict[str, Extractor]:
+    "A network from scratch, tuned from synthetic voices, and left as it came from them."
     recipe = replace(recipe, grid=replace(recipe.grid, hop=recipe.grid.fft // 4))  # the paper's frame rate
-    long, short = (
-        replace(recipe, steps=2 * recipe.steps, epochs=recipe.epochs / 3),
-        replace(recipe, steps=recipe.steps // 2),
-    )
-    methods = {}
-    for name in names:
-        if name == "Hand-crafted":
-            methods[name] = Extractor(name, recipe=recipe)
-            continue
-        weights = synthetic_weights(name, long, seconds)
-        methods[f"{name}, from scratch"] = Extractor(name, recipe=short)
-        methods[f"{name}, tuned"] = Extractor(name, recipe=short, pretrained=weights)
-        methods[f"{name}, frozen"] = Extractor(name, recipe=replace(recipe, steps=0, epochs=0), pretrained=weights)
-    return methods
+    if name == "Hand-crafted":
+        return {name: Extractor(name, recipe=recipe, balanced=True)}
+    weights = synthetic_weights(name, replace(recipe, steps=2 * recipe.steps, epochs=recipe.epochs / 3), seconds)
+    short = replace(recipe, steps=recipe.steps // 2, epochs=recipe.epochs / 2)
+    frozen = replace(recipe, steps=0, epochs=0)
+    return {
+        f"{name}, from scratch": Extractor(name, recipe=short, balanced=True),
+        f"{name}, tuned": Extractor(name, recipe=short, balanced=True, pretrained=weights),
+        f"{name}, frozen": Extractor(name, recipe=frozen, balanced=True, pretrained=weights),
+    }
 
 # %% ../../nbs/6_studies/04_singing.ipynb #739be3ad
 def run_experiment(
-    name: str,  # one of `EXPERIMENTS`, or "pretraining"
+    name: str,  # one of `EXPERIMENTS`, or "pretraining", or "nested", which chooses among its three starts
     clips: pd.DataFrame,  # from `open_clips`
     *,
     by: str = "singers",  # the split
     repeats: int = 5,  # how many splits
     representations: Sequence[str] = REPRESENTATIONS,  # methods with other ones are left out
-    recipe: Recipe | None = None,  # the sizes; by default those of the scale in force
+    recipe: SingingRecipe | None = None,  # the sizes; by default those of the scale in force
     seed: int = 0,  # decides the splits and the training
 ) -> Comparison:
     "One experiment of the study. Trials that were run before come from the cache."
     recipe = recipe or current_recipe()
-    if name == "pretraining":
-        methods = _with_and_without_pretraining(representations, recipe, clips.attrs.get("seconds", 3.0))
+    methods: dict[str, Any]
+    if name in ("pretraining", "nested"):
+        methods = {kind: _three_starts(kind, recipe, clips.attrs.get("seconds", 3.0)) for kind in representations}
+        if name == "pretraining":
+            methods = {label: one for starts in methods.values() for label, one in starts.items()}
     else:
         chosen = {
             label: one for label, one in EXPERIMENTS.get(name, {}).items() if one.representation in representations

@@ -24,7 +24,9 @@ def write_comparison(
     by: str,  # the split
 ) -> None:
     "Write the tables and figures of one experiment."
-    start, table, f1 = Path(folder) / f"{experiment}_{by}", comparison.table(), comparison.table("f1")
+    start = Path(folder) / f"{experiment}_{by}"
+    table = comparison.table()
+    f1 = comparison.table("f1")
     confusions = pd.concat({method: comparison.confusion(method) for method in table.index}, names=["Method", "Truth"])
     for end, part in {"": table, "_runs": comparison.runs(), "_f1": f1, "_confusion": confusions}.items():
         write_table(part.round(4).reset_index(allow_duplicates=True), f"{start}{end}.csv")

@@ -77,7 +77,8 @@ def beside_paper(
     by: str,  # the split
 ) -> pd.DataFrame:
     "Our means with their standard errors as text, and in brackets the paper's figure where it has one."
-    paper, shown = PAPER.get((experiment, by), pd.DataFrame()), {}
+    paper = PAPER.get((experiment, by), pd.DataFrame())
+    shown = {}
     for n, name in enumerate(table.columns[::2]):
         errors = table.iloc[:, 2 * n + 1].map(" ± {:.3f}".format, na_action="ignore").fillna("")
         theirs = paper[name].map(" [{:.3f}]".format).reindex(table.index, fill_value="") if name in paper else ""
