@@ -123,7 +123,8 @@ def test_the_paper_size_network_learns_on_the_real_files(data):
     )
     train = clips[::2]
     test = clips[1::2]
-    extractor = Extractor("Multi-2", recipe=replace(PAPER, epochs=0, steps=40, batch=8)).fit(train)
+    recipe = replace(PAPER, epochs=0, steps=30, batch=4, dropout=0.0)  # With dropout, 30 steps are too few.
+    extractor = Extractor("Multi-2", recipe=recipe).fit(train)
     assert network_accuracy(extractor, test) > 0.85
 
 

@@ -152,7 +152,7 @@ class Inputs:
                 waves.append(clips_at(read(path), [round(start * rate)], self.length))
             results = represent(torch.cat(waves).to(self.device), self.kept, self.recipe).cpu().numpy()
             for (*_, name), result in zip(part, results, strict=True):
-                with atomic(self.folder / name) as draft:
+                with atomic(self.folder / name, replace=False) as draft:
                     result.astype(self.dtype).tofile(draft)
 
     def __len__(self) -> int:

@@ -13,11 +13,11 @@ from pathlib import Path
 import av
 import pandas as pd
 
-from ..basics.audio import open_media
 from ..basics.cache import cached_path
 from ..basics.downloads import download
 from ..basics.errors import InputError, PathLike
 from ..basics.files import visible
+from ..basics.media import open_media
 from .voices import TECHNIQUES
 
 # %% ../../nbs/5_singing/02_vocalset.ipynb #741e9838

@@ -117,7 +117,7 @@ def fit_weights(
     weight = np.repeat((weight / count).to_numpy(), count)
     inputs = np.vstack(list(frames)).astype(float)
     scaler = StandardScaler().fit(inputs)
-    regression = LogisticRegression(C=0.03, max_iter=500)
+    regression = LogisticRegression(alpha=100 / 3, max_iter=500)
     regression.fit(scaler.transform(inputs), np.repeat(technique.to_numpy(), count), weight / weight.mean())
     layer = np.zeros((inputs.shape[1] + 1, len(classes)))
     layer[-1] = -1000
@@ -172,7 +172,7 @@ def temperature_of(
 def take_answers(
     frames: pd.DataFrame,  # from `held_out_frames`, divided by their temperature
 ) -> pd.DataFrame:
-    "A row for each take: path, singer, technique, the answer with the highest mean probability, and whether it is right."
+    "A row for each take: path, singer, technique, the answer of highest mean probability, and whether it is right."
     shares = pd.DataFrame(special.softmax(frames, axis=1), frames.index, frames.columns)
     answers = shares.groupby(["path", "singer", "technique"]).mean().idxmax(axis=1).rename("answer").reset_index()
     return answers.assign(right=answers["answer"] == answers["technique"])
@@ -204,7 +204,7 @@ def train_technique_model(
     balanced = (counts["right"] / counts["takes"])[tested].mean()
     card = {
         "data": f"Trained on {len(takes)} recordings by {takes['singer'].nunique()} singers, and on synthetic voices.",
-        "results": f"With singers held out, its balanced accuracy for a take is {balanced:.2f} over {len(tested)} tested techniques.",
+        "results": f"Balanced accuracy for takes of held-out singers: {balanced:.2f} over {len(tested)} techniques.",
         "techniques": counts.reset_index().to_dict("records"),
         "temperature": round(divisor, 3),
     }
