@@ -78,6 +78,9 @@ def test_a_failure_leaves_no_trace_and_names_the_final_file():
         ("demo -o out", "training_cv.png"),
         ("align a.wav b.wav -o out/path[1].csv", "path[1].csv"),
         ("search a.wav 1 2 b.wav -o out/hits.csv", "hits.csv"),
+        ("compare a.wav b.wav -o out", "measures.csv"),
+        ("techniques a.wav -o out/t.csv", "t.csv"),
+        ("study questions -o out", "questions.csv"),
         ("singing -o out --repeats 1", "representations_singers_f1.csv"),
     ],
 )

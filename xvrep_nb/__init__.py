@@ -37,6 +37,7 @@ _HOMES = {
     "compare": "analysis.comparison",
     "search": "analysis.search",
     "view": "tools.analysis",
+    "techniques": "singing.techniques",
     "vocalset": "singing.vocalset",
 }
 __all__ = list(_HOMES)

@@ -19,6 +19,7 @@ import warnings
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 from copy import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -123,8 +124,6 @@ def _report_each(
 )
 def _analyze(args: argparse.Namespace) -> int:
     "write a report on each recording: its sections, boundaries, instruments and embeddings"
-    from functools import partial
-
     from xvrep_nb.learning.models import as_model
     from xvrep_nb.tools.analysis import FILES, analyze
 
@@ -148,6 +147,23 @@ def _align(args: argparse.Namespace) -> None:
     for start_a, stop_a, start_b, stop_b in alignment.spans:
         _say(f"{start_a:.1f} to {stop_a:.1f} s of {args.a.name} is {start_b:.1f} to {stop_b:.1f} s of {args.b.name}.")
     _say(f"Transposition in semitones: {alignment.transposition:+d}. The warping path is in {args.output}")
+
+# %% ../../nbs/7_tools/reference/cli.ipynb #37fa4860
+@_command(
+    _option("recordings", "two or more performances of one work", "REC", nargs="+", type=_path),
+    *_output("DIR", "for report.html and measures.csv"),
+    _option("--score", "MusicXML or MIDI (default: passages of the first recording serve as measures)", type=_path),
+)
+def _compare(args: argparse.Namespace) -> None:
+    "compare performances measure by measure: tempo, level, repeats and tuning"
+    from xvrep_nb.analysis.comparison import compare
+    from xvrep_nb.tools.comparison_report import FILES, write_comparison
+    from xvrep_nb.tools.outputs import Output
+
+    with Output(args.output, FILES, "a comparison", args.recordings, args.overwrite).writing() as draft:
+        comparison = compare(args.recordings, score=args.score)
+        write_comparison(comparison, draft)
+    _say(f"{comparison}\n{args.output / 'report.html'}")
 
 # %% ../../nbs/7_tools/reference/cli.ipynb #43808b07
 @_command(
@@ -401,6 +417,84 @@ def _singing(args: argparse.Namespace) -> None:
         train_classifier(clips, extractor).save(saved, overwrite=args.overwrite)
         _say(f"\nSaved a classifier. Apply it with: xvrep techniques {saved} RECORDING")
 
+# %% ../../nbs/7_tools/reference/cli.ipynb #9afb91c6
+def _clip_table(path: Path, votes: Any) -> Any:
+    "A row for each clip of a recording, with its likeliest class and every probability."
+    import pandas as pd
+
+    shares = votes.to_frame().reset_index(drop=True)
+    best = shares.fillna(0).idxmax(axis=1).where(shares.notna().all(axis=1), "(silence)")
+    half = votes.times[0] or 0.5 / votes.rate  # A first clip starts at 0, and a first frame is centred there.
+    times = {"start": (votes.times - half).clip(0), "end": votes.times + half}
+    return pd.DataFrame({"path": str(path), **times, "label": best}).join(shares.add_prefix("p "))
+
+
+def _label_clips(args: argparse.Namespace, label: Callable[[Path], Any]) -> int:
+    "Print the table of each recording, and write them all to one file."
+    import pandas as pd
+
+    from xvrep_nb.basics.files import write_table
+    from xvrep_nb.tools.outputs import writing_table
+
+    tables = []
+
+    def show(path: Path) -> None:
+        tables.append(table := _clip_table(path, label(path)))
+        shown = table[["start", "end", "label"]].assign(probability=table.iloc[:, 4:].max(axis=1))
+        _say(f"{path}\n{shown.round(2).to_string(index=False)}")
+
+    if not args.output:
+        return _for_each(args.recordings, show)
+    with writing_table(args.output, "a table of techniques", args.recordings, args.overwrite) as draft:
+        code = _for_each(args.recordings, show)
+        if not tables:
+            raise InputError(f"{args.output}: it was not written, since no recording could be read.")
+        write_table(pd.concat(tables), draft)
+    return code
+
+# %% ../../nbs/7_tools/reference/cli.ipynb #56d0b7e0
+def _is_classifier(path: Path) -> bool:
+    if path.suffix == ".safetensors" or not path.is_file():
+        return path.suffix == ".safetensors"
+    with path.open("rb") as file:
+        return file.read(10)[8:] == b'{"'  # The header of safetensors is a length, and then JSON.
+
+
+@_command(
+    _option(
+        "recordings", "one voice alone; the file of another classifier may come first", "REC", nargs="+", type=_path
+    ),
+    *_output("DIR", "for the reports (default: xvrep-techniques), or FILE.csv for one table", required=False),
+    _option(
+        "--hop", "seconds between the clips of a classifier from `xvrep singing` (default: their length)", type=float
+    ),
+)
+def _techniques(args: argparse.Namespace) -> int:
+    "name the singing techniques in some recordings, and measure their vibrato and breathiness"
+    from xvrep_nb.singing.classifiers import load_classifier
+    from xvrep_nb.singing.techniques import load_technique_model, techniques
+    from xvrep_nb.tools.singing_report import FILES, is_technique_model, report_voice, trust
+
+    file = args.recordings.pop(0) if _is_classifier(args.recordings[0]) else None
+    if not args.recordings:
+        raise InputError(f"{file}: this is a classifier. Name the recordings after it.")
+    if file and not is_technique_model(file):
+        return _label_clips(args, partial(load_classifier(file).label, hop=args.hop))
+    if args.hop:
+        raise InputError("This classifier answers ten times a second. Leave out --hop.")
+    model = load_technique_model(file)
+    _say("\n".join(trust(model)))
+    if args.output and args.output.suffix.lower() == ".csv":
+        return _label_clips(args, partial(techniques, model=model))
+
+    def write(recording: Path, folder: Path) -> None:
+        found = report_voice(recording, folder, model)
+        timeline = [found.stretches.round(2).to_string(index=False)] if len(found.stretches) else []
+        _say("\n".join([f"\n{recording}", *timeline, *found.summary()]))
+
+    args.output = args.output or Path("xvrep-techniques")
+    return _report_each(args, FILES, "a report on a voice", write)
+
 # %% ../../nbs/7_tools/reference/cli.ipynb #b87ac1df
 @_command(
     _option("folder", "where they go", "DIR", type=_path),
@@ -468,11 +562,6 @@ def build_parser() -> argparse.ArgumentParser:
         for flags, details in options:
             command.add_argument(*flags, **details)
         command.add_argument("--scale", choices=SCALES, help="overrides settings.ini")
-    from xvrep_nb.tools import singing_commands
-
-    singing_commands.add_commands(commands)
-    for name in ("techniques",):
-        commands.choices[name].add_argument("--scale", choices=SCALES)
     return parser
 
 # %% ../../nbs/7_tools/reference/cli.ipynb #e200686a
