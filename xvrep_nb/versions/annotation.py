@@ -26,12 +26,14 @@ def transfer(
     kind: str = "instruments",  # or "pitch classes", as they sound in the recording
 ) -> Features:
     "The activity of a score at the frames of a recording, with NaN where the recording has no place in it."
-    score, alignment, times = followed
+    score, alignment, times, transpositions = followed
     place = alignment.inverse()(times)
     known = np.isfinite(place)
     active = activity(score, place[known], kind=kind)
     values = np.full((len(active.values), len(times)), np.nan, np.float32)
-    values[:, known] = np.roll(active.values, alignment.transposition if kind == "pitch classes" else 0, axis=0)
+    values[:, known] = active.values
+    if kind == "pitch classes":
+        values = np.take_along_axis(values, (np.arange(12)[:, None] - transpositions) % 12, axis=0)
     return replace(active, values=values, times=times)
 
 

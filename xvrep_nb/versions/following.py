@@ -13,9 +13,11 @@ import numpy as np
 from ..basics.audio import Audio
 from ..basics.errors import PathLike
 from ..basics.features import frame_times
-from .alignment import align, refine, rising, smoothed
+from .alignment import align, refine
 from .cues import CUE_RATE, Cues, audio_cues, check_length, name_of, score_cues
-from .passages import shared_passages
+from .holds import dry_spectrum, settled
+from .passages import first_turns, shared_passages
+from .paths import pitch_of, rising, smoothed
 from .reading import is_score
 from .scores import Score, read_score
 from .warping import Alignment
@@ -33,11 +35,24 @@ def _passage(score: Score, heard: Cues, transposition: int, rough: np.ndarray) -
     return rising(np.array([np.interp(in_timed, in_audio, in_score) - _LEAD, in_recording]))
 
 
+def _same_players(score: Score, *routes: list[np.ndarray]) -> bool:
+    "Whether two lists of rough paths lead past the same instruments. A tune that returns in others is no repeat."
+    counts = []
+    for passages in routes:
+        edges = np.hstack([path[0, [0, -1]] for path in passages]) / CUE_RATE
+        counts.append(score.notes.instrument[np.searchsorted(edges, score.notes.start) % 2 == 1].value_counts())
+    return counts[0].sub(counts[1], fill_value=0).abs().sum() <= 0.15 * counts[0].sum()
+
+
 def _aligned(score: Score, heard: Cues, name: str) -> Alignment:
     "The alignment from a score to the cues of a recording."
     check_length(score.name, score.duration)
     led = score.warped(lambda seconds: seconds + _LEAD)
-    transposition, passages = shared_passages(score_cues(led), heard, (score.name, name))
+    cues = score_cues(led)
+    transposition, passages = shared_passages(cues, heard, (score.name, name))
+    if not score.numbering.printed.any():
+        earlier = first_turns(cues, passages)
+        passages = earlier if _same_players(led, earlier, passages) else passages
     return Alignment(tuple(_passage(led, heard, transposition, rough) for rough in passages), transposition)
 
 
@@ -55,7 +70,7 @@ def align_score(
     sr: float | None = None,  # samples a second of an array
 ) -> Alignment:
     "The map from seconds in the score to seconds in the recording, with NaN for what was not recorded."
-    return _aligned(as_score(score), audio_cues(audio, sr=sr), name_of(audio, "the recording"))
+    return follow(audio, score, sr=sr).alignment
 
 
 def align_files(
@@ -78,6 +93,7 @@ class Followed(NamedTuple):
     score: Score  # with its measures in the order of this performance
     alignment: Alignment  # from seconds in that score to seconds in the recording
     times: np.ndarray  # of the recording's frames
+    transpositions: np.ndarray  # for each frame, the semitones by which it sounds above the score
 
 
 def follow(
@@ -89,4 +105,8 @@ def follow(
     "Align a score once, for both its measures and its labels."
     score = as_score(score)
     heard = audio_cues(audio, sr=sr)
-    return Followed(score, _aligned(score, heard, name_of(audio, "the recording")), frame_times(len(heard.level)))
+    rough = _aligned(score, heard, name_of(audio, "the recording"))
+    pitch = pitch_of(heard, score_cues(score), rough)
+    spectrum = dry_spectrum(audio, pitch, sr=sr)
+    alignment = Alignment(tuple(settled(score, path, spectrum) for path in rough.passages), rough.transposition)
+    return Followed(score, alignment, frame_times(len(pitch)), pitch.round().astype(int))

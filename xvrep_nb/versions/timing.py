@@ -49,7 +49,7 @@ def measure_table(
     followed: Followed,  # a score with its alignment to a recording, from `follow`
 ) -> pd.DataFrame:
     "The measures that a recording plays, in its seconds: measure, turn, start, stop, quarters."
-    score, alignment, _ = followed
+    score, alignment, *_ = followed
     table = pd.concat([_played(score, first, last) for first, last in alignment.spans[:, :2]])
     if table.empty:
         raise InputError(f"{score.name}: the recording plays no whole measure of this score.")
