@@ -99,7 +99,8 @@ def constant_q(
 
 # %% ../../nbs/1_signals/01_hcqt.ipynb #69efb0d5
 _CHUNK = 2048  # frames in a piece
-_MARGIN = 44  # frames on each side of a piece: half of the longest filter, and what the halvings add to it
+_SPREAD = 8  # frames by which the seven halvings spread a sound
+_MARGIN = 36 + _SPREAD  # frames on each side of a piece, with half of the longest filter
 NOTE_NAMES = ("C", "C♯", "D", "E♭", "E", "F", "F♯", "G", "A♭", "A", "B♭", "B")
 _LABELS = [f"{NOTE_NAMES[k // 3 % 12]}{1 + k // PER_OCTAVE}{('', ' +⅓', ' +⅔')[k % 3]}" for k in range(BINS)]
 
@@ -114,17 +115,19 @@ def cqt_reader(
         raise InputError(f"The tuning is in semitones above A at 440 Hz, from -1 to 1. It is {tuning}.")
     filters = octave_filters(estimate_tuning(samples) if tuning is None else tuning)
     peak = max(samples.max(), -samples.min()) or 1
+    total = 1 + len(samples) // HOP
 
     def read(first: int, count: int) -> np.ndarray:
         values = np.zeros((BINS, count), np.float32)
-        last = min(first + count, 1 + len(samples) // HOP)
+        last = min(first + count, total)
         for start in range(max(0, first), last, _CHUNK):
             stop = min(start + _CHUNK, last)
-            offset = (start - _MARGIN) * HOP
-            sound = samples[max(0, offset) : (stop + _MARGIN) * HOP]
-            piece = np.zeros((stop - start + 2 * _MARGIN) * HOP, np.float32)
-            np.divide(sound, peak, out=piece[max(0, -offset) :][: len(sound)])
-            values[:, start - first : stop - first] = constant_q(piece, filters)[:, _MARGIN : -_MARGIN - 1]
+            low = max(start - _MARGIN, -_SPREAD)
+            high = min(stop + _MARGIN, total + _SPREAD)
+            sound = samples[max(0, low * HOP) : high * HOP]
+            piece = np.zeros((high - low) * HOP, np.float32)
+            np.divide(sound, peak, out=piece[max(0, -low * HOP) :][: len(sound)])
+            values[:, start - first : stop - first] = constant_q(piece, filters)[:, start - low : stop - low]
         return values
 
     return read
