@@ -1,9 +1,14 @@
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
 
+from xvrep_nb.basics.errors import InputWarning
+from xvrep_nb.learning.objectives import default_recipe
 from xvrep_nb.studies import testbed
 from xvrep_nb.studies.demo import demo_corpus
+from xvrep_nb.studies.evaluation import FILES, evaluate
 from xvrep_nb.studies.exhibits import probe_table
 from xvrep_nb.studies.study import claims, misaligned, side_studies
 from xvrep_nb.versions.splits import split
@@ -65,13 +70,49 @@ def test_misaligned_versions_are_off_by_the_stated_error(parts):
     assert np.nanstd(np.concatenate(errors)) == pytest.approx(0.5, abs=0.15)
 
 
-def test_side_studies_answer_each_question(parts, tmp_path):
-    corpus, training, test = parts
-    with pytest.MonkeyPatch.context() as patch:  # These works are too short for the longest negative distance.
-        patch.setattr("xvrep_nb.studies.study._FAR", (2, 15))
-        side_studies(training.keep(training.recordings[:3]), {"test": (test, corpus)}, tmp_path, seeds=1)
-    table = pd.read_csv(tmp_path / "questions.csv").query("measure == 'SSM correlation'")
-    assert {"τp", "τn", "margin", "pitch shift", "versions", "alignment error", "loss", "control"} < set(
-        table["question"]
-    )
-    assert table["value"].nunique() > 12
+def test_each_side_study_scores_the_setting_that_it_names(parts, tmp_path, monkeypatch):
+    """The scores here are the settings that reach training, so a row shows whether its change was made."""
+
+    def settings_as_scores(data, testbed, *, names, recipe, seeds):
+        pair = data.recordings[:2]
+        error = data.alignment(*pair)(pair[0].times) - training.alignment(*training.recordings[:2])(pair[0].times)
+        values = {
+            "τp": recipe.distances.positive,
+            "τn": recipe.distances.negative,
+            "margin": recipe.margin,
+            "pitch shift": recipe.batching.augmentation.pitch_shift[0],
+            "loss": float(recipe.loss == "infonce"),
+            "versions": len(data.versions),
+            "alignment error": float(np.nanstd(error) > 0.1),
+        }
+        rows = [(name, 0, key, "AUC", value) for name in names for key, value in values.items()]
+        return pd.DataFrame(rows, columns=["representation", "seed", "data", "measure", "value"])
+
+    training = parts[0]
+    monkeypatch.setattr("xvrep_nb.studies.study.compare", settings_as_scores)
+    side_studies(training, {}, tmp_path, seeds=1)
+    table = pd.read_csv(tmp_path / "questions.csv").fillna("").pivot(index=["question", "setting"], columns="data")
+    paper = table["value"].loc["paper's settings", ""]
+    assert paper[["τp", "τn", "margin", "pitch shift", "loss"]].tolist() == [0.2, 10, 1, 0.3, 0]
+    assert {run: row[row != paper].to_dict() for run, row in table["value"].iterrows()} == {
+        ("paper's settings", ""): {},
+        **{("control", name): {} for name in testbed.CONTROLS},
+        **{("τp", f"{seconds} s"): {"τp": seconds} for seconds in (1, 3)},
+        **{("τn", f"{seconds} s"): {"τn": seconds} for seconds in (2, 40)},
+        **{("margin", str(margin)): {"margin": margin} for margin in (0.2, 2)},
+        **{("pitch shift", name): {"pitch shift": chance} for name, chance in (("off", 0), ("always", 1))},
+        ("loss", "InfoNCE"): {"loss": 1},
+        **{("versions", str(count)): {"versions": count} for count in (2, 3)},
+        **{("alignment error", f"{seconds} s"): {"alignment error": 1} for seconds in (0.5, 2)},
+    }
+
+
+def test_an_evaluation_says_first_what_it_skips_and_deletes_nothing(parts, tmp_path):
+    corpus = parts[0].keep(replace(r, score=None, notes=None) for r in parts[0].recordings[3:6])  # 1 and 2 versions
+    (tmp_path / "table2.csv").write_text("mine")
+    with pytest.warns(InputWarning) as said:
+        evaluate(corpus, tmp_path, works=[corpus.recordings[-1].work], recipe=default_recipe(steps=1))
+    assert any("Skipped CV" in str(warning.message) for warning in said)
+    assert (tmp_path / "table2.csv").read_text() == "mine" and {path.name for path in tmp_path.iterdir()} < set(FILES)
+    retrieval = pd.read_csv(tmp_path / "measures.csv", index_col=0)["retrieval"]
+    assert "CV" not in retrieval and retrieval["Chroma"] > retrieval["noise"] + 0.2

@@ -6,13 +6,14 @@
 __all__ = ['SCORE_FILES', 'FILES', 'source_of', 'compare', 'similarity_figure', 'write_results', 'evaluate']
 
 # %% ../../nbs/6_studies/reference/evaluation.ipynb #a73cd014
+import warnings
 from collections.abc import Collection, Sequence
 from pathlib import Path
 
 import pandas as pd
 
 from ..basics.cache import cached_path
-from ..basics.errors import InputError, PathLike
+from ..basics.errors import InputError, InputWarning, PathLike
 from ..basics.files import atomic, write_table
 from ..basics.plots import save_figure
 from ..basics.progress import progress
@@ -66,11 +67,8 @@ def compare(
     seeds: Sequence[int] = (0,),  # each gives new networks, noise and probes
 ) -> pd.DataFrame:
     "The testbed's rows for each representation and seed."
-    chosen, data, tables = (
-        recipe or default_recipe(),
-        [corpus_key(training), testbed.key(), settings().scale, _arithmetic()],
-        [],
-    )
+    chosen = recipe or default_recipe()
+    data = [corpus_key(training), testbed.key(), settings().scale, _arithmetic()]
 
     def scored(name: str, seed: int) -> Path:
         def write(path: Path) -> None:
@@ -79,8 +77,8 @@ def compare(
 
         return cached_path("scores", [data, name, seed, chosen if name in _TRAINED else chosen.network], write)
 
-    for seed, name in progress([(seed, name) for seed in seeds for name in names], "Comparing"):
-        tables.append(pd.read_csv(scored(name, seed)).assign(representation=name, seed=seed))
+    runs = progress([(name, seed) for seed in seeds for name in names], "Comparing")
+    tables = [pd.read_csv(scored(name, seed)).assign(representation=name, seed=seed) for name, seed in runs]
     return pd.concat(tables, ignore_index=True)
 
 # %% ../../nbs/6_studies/reference/evaluation.ipynb #c4d53a7c
@@ -104,7 +102,8 @@ def write_results(
     folder: Path,  # where the files go
 ) -> str:
     "Write the tables and the boundary figures that the scores allow, and return the tables as text."
-    summary, text = over_seeds(scores), []
+    summary = over_seeds(scores)
+    text = []
     tables = {
         "table2": ("Table 2: a probe for instruments", probe_table(scores, TASKS[0])),
         "table3": ("Table 3: a probe for pitch classes", probe_table(scores, TASKS[1])),
@@ -123,9 +122,16 @@ def write_results(
     return "\n".join(text)
 
 # %% ../../nbs/6_studies/reference/evaluation.ipynb #2b61342f
+def _has_pairs(corpus: Corpus) -> bool:
+    return any(len(versions) > 1 for versions in corpus.works.values())
+
+
 def _notes(corpus: Corpus, training: Corpus, test: Corpus) -> list[str]:
     "What the corpus does not allow, and why."
-    notes, add = [], "Add score.mid or score.mxl to a work's folder."
+    notes = []
+    add = "Add score.mid or score.mxl to a work's folder."
+    if not _has_pairs(training):
+        notes.append("Skipped CV: no training work has a second version.")
     if not labelled(training).recordings:
         notes.append(f"Skipped Sup and tables 2 and 3: no training work has a score. {add}")
     if not labelled(test).recordings:
@@ -155,16 +161,22 @@ def evaluate(
     "Run the cross-version paper's experiments on a corpus, and return the summary."
     if seeds < 1:
         raise InputError(f"At least one seed is needed, not {seeds}.")
-    corpus, recipe, folder = open_corpus(corpus), recipe or default_recipe(), Path(folder).expanduser()
+    corpus = open_corpus(corpus)
+    recipe = recipe or default_recipe()
+    folder = Path(folder).expanduser()
     held_out = choose_split(corpus, works=works, versions=versions, ranges=ranges)
     training, test = split(corpus, **held_out)
+    notes = _notes(corpus, training, test)
+    for note in notes:
+        warnings.warn(note, InputWarning, stacklevel=2)
     save_figure(plot_split(corpus, training, test), folder / "split.png")
-    # CV comes first, since it is the one that finds a stray recording.
-    names = sorted((name for name in ORDER if name != "Sup" or labelled(training).recordings), key="CV".__ne__)
+    training.align_all()  # A stray recording is refused now, and not after the first networks.
+    possible = {"CV": _has_pairs(training), "Sup": bool(labelled(training).recordings)}
+    names = [name for name in ORDER if possible.get(name, True)]
     testbed = Testbed(probe_subset(labelled(training)), {"test": (test, corpus)})
     scores = compare(training, testbed, names=names, recipe=recipe, seeds=range(seeds))
     shown = max(labelled(test).recordings or test.recordings, key=lambda recording: recording.seconds)
-    save_figure(similarity_figure(shown, training, sorted(names, key=ORDER.index), recipe), folder / "figure3.png")
+    save_figure(similarity_figure(shown, training, names, recipe), folder / "figure3.png")
     lines = [
         f"Training: {training}. Test: {test}.",
         *(f"Held-out {kind}: {held}" for kind, held in held_out.items() if held),
@@ -172,7 +184,7 @@ def evaluate(
     lines += [f"Figure 3 shows {shown}. Each network had {recipe.steps} steps.\n", write_results(scores, folder)]
     if labelled(test).recordings and scores["kernel"].isna().all():
         lines.append("Skipped figures 4 and 5: the test recordings are too short to have a boundary.")
-    summary = "\n".join(lines + _notes(corpus, training, test))
-    with atomic(folder / "summary.txt") as draft:
-        draft.write_text(summary + "\n", encoding="utf-8", errors="surrogateescape")
+    summary = "\n".join(lines + notes)
+    with atomic(folder / "summary.txt") as temporary:
+        temporary.write_text(summary + "\n", encoding="utf-8", errors="surrogateescape")
     return summary

@@ -84,9 +84,6 @@ def main_study(
     return verdicts
 
 # %% ../../nbs/6_studies/reference/study.ipynb #edce5d40
-_FAR = (2, 40)  # the other values of τn, in seconds
-
-
 def misaligned(
     corpus: Corpus,  # with measure times
     error: float,  # the standard deviation of the error between two versions, in seconds
@@ -121,7 +118,7 @@ def variants(
 
     recipes = {("paper's settings", ""): base}
     recipes |= {("τp", f"{near:g} s"): replace(base, distances=Distances(near, 10)) for near in (1, 3)}
-    recipes |= {("τn", f"{far:g} s"): replace(base, distances=Distances(0.2, far)) for far in _FAR}
+    recipes |= {("τn", f"{far:g} s"): replace(base, distances=Distances(0.2, far)) for far in (2, 40)}
     recipes |= {("margin", f"{margin:g}"): replace(base, margin=margin) for margin in (0.2, 2)}
     recipes |= {("pitch shift", "off"): shifting(0), ("pitch shift", "always"): shifting(1)}
     recipes["loss", "InfoNCE"] = replace(base, loss="infonce")

@@ -17,8 +17,9 @@ import pandas as pd
 
 from ..analysis.measures import KERNELS, boundary_sweep, loudness, noise, retrieval, ssm_correlation
 from ..analysis.probes import Probe, train_probe
+from ..basics.audio import RATE
 from ..basics.cache import fingerprint
-from ..basics.features import Features
+from ..basics.features import HOP, Features
 from ..basics.settings import by_scale
 from ..learning.batches import STEP
 from ..learning.embedding import embed_recording
@@ -65,8 +66,8 @@ def within(
 
 
 def _sparse(features: Features) -> Features:
-    "Every ninth HCQT frame."
-    step = STEP if features.rate > 20 else 1
+    "About as many frames as an embedding has: of the HCQT's, every ninth."
+    step = max(1, round(features.rate * STEP * HOP / RATE))
     return Features(features.values[..., ::step], features.times[::step], features.labels)
 
 # %% ../../nbs/6_studies/reference/testbed.ipynb #68ee01c3
