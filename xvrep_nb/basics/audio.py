@@ -14,7 +14,7 @@ import soxr
 from numpy.typing import ArrayLike
 
 from .errors import PathLike
-from .media import Block, open_media, read_blocks  # noqa: F401
+from .media import Block, read_blocks
 
 # %% ../../nbs/0_basics/01_audio.ipynb #71225224
 RATE = 22_050  # samples a second
