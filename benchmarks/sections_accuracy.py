@@ -23,7 +23,7 @@ from xvrep_nb.basics.audio import RATE
 def pieces(data: Path) -> Iterator[tuple[str, bool, str, Piece]]:
     """The kind of each piece, whether it is held out, its name, and the piece."""
     for name in REAL:
-        yield "real", name.startswith("mozart_40"), name, real(name, data)
+        yield "real", False, name, real(name, data)
     for seed, name in enumerate(DANCES):
         yield "dances", seed % 3 == 2, name, dance(name, seed)
         yield "varied dances", seed % 3 == 2, name, dance(name, seed, varied=True)

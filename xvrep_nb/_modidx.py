@@ -161,6 +161,8 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                                                                             'xvrep_nb/analysis/sections.py'),
                                             'xvrep_nb.analysis.sections.copies': ( '4_analysis/sections.html#copies',
                                                                                    'xvrep_nb/analysis/sections.py'),
+                                            'xvrep_nb.analysis.sections.coverage': ( '4_analysis/sections.html#coverage',
+                                                                                     'xvrep_nb/analysis/sections.py'),
                                             'xvrep_nb.analysis.sections.find_form': ( '4_analysis/sections.html#find_form',
                                                                                       'xvrep_nb/analysis/sections.py'),
                                             'xvrep_nb.analysis.sections.find_stripes': ( '4_analysis/sections.html#find_stripes',
