@@ -9,7 +9,6 @@ __all__ = ['agreement', 'check_notes', 'Pairings']
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -18,12 +17,11 @@ from ..basics.errors import InputError
 from ..basics.features import HOP, unit_length
 from ..signals.hcqt import PER_OCTAVE
 from .alignment import align
-from .measures import align_measures
+from .cues import steadiest
+from .measures import align_measures, read_measures
+from .recordings import Recording
 from .scores import Score, activity
 from .warping import Alignment
-
-if TYPE_CHECKING:
-    from xvrep_nb.versions.corpus import Recording
 
 # %% ../../nbs/2_versions/reference/pairing.ipynb #4db4db1a
 def _centred(classes: np.ndarray) -> np.ndarray:
@@ -31,9 +29,10 @@ def _centred(classes: np.ndarray) -> np.ndarray:
     return unit_length(classes - classes.mean(axis=1, keepdims=True))
 
 
-def _in_best_key(x: np.ndarray, y: np.ndarray) -> float:
+def _in_each_key(x: np.ndarray, y: np.ndarray) -> np.ndarray:
+    "The mean cosine of two arrays shaped (..., pitch classes, frames), with each transposition on a new last axis."
     rows = np.arange(PER_OCTAVE)
-    return float((x @ y.T)[rows, rows - rows[:, None]].sum(axis=1).max()) / x.shape[1]
+    return (x @ y.mT)[..., rows, rows - rows[:, None]].sum(axis=-1) / x.shape[-1]
 
 
 def _least(seconds: float) -> float:
@@ -48,18 +47,72 @@ def _harmony(recording: Recording, times: np.ndarray) -> np.ndarray:
     return _centred(np.sqrt(magnitudes).reshape(len(times), -1, PER_OCTAVE).sum(axis=1).T)
 
 # %% ../../nbs/2_versions/reference/pairing.ipynb #1ed47d00
+_SLIPS = (0, 1, 2, -2, -1)  # rows by which the table of b may be ahead of its sound
+
+
+def _seconds(rows: np.ndarray) -> np.ndarray:
+    "The weight of each row. It is its shorter length, since a repeat may lie between two rows of one table."
+    return np.diff(rows)[..., 0].min(axis=0)
+
+
 def agreement(
     a: Recording,  # one version
     b: Recording,  # another
-    alignment: Alignment,  # from a to b
-) -> float:
-    "The mean cosine of the paired moments' pitch classes, in the best key: near 0 for unrelated music, and at most 1."
-    times = a.times[np.isfinite(alignment(a.times))]
-    if not len(times := times[:: 1 + len(times) // 1000]):
-        return 0.0
-    return _in_best_key(_harmony(a, times), _harmony(b, alignment(times)))
+    rows: np.ndarray,  # (2, rows, 2): when each row of the tables starts and stops, in a and in b
+) -> np.ndarray:
+    "The mean cosine of the pitch classes in each row, shaped (slips, rows): near 0 for unrelated music, and at most 1."
+    count = np.clip(1000 // rows.shape[1], 6, 64)
+    x, y = (
+        _harmony(recording, np.linspace(*own.T, count, endpoint=False).T.ravel()).reshape(PER_OCTAVE, -1, count)
+        for recording, own in zip((a, b), rows, strict=True)
+    )
+    cosines = np.array([_in_each_key(x.swapaxes(0, 1), np.roll(y, slip, axis=1).swapaxes(0, 1)) for slip in _SLIPS])
+    keys = steadiest(cosines.max(axis=0).T * _seconds(rows), price=0.7)  # The pitch may drift.
+    return cosines[:, np.arange(len(keys)), keys % PER_OCTAVE]
+
+
+def _rows_of(alignment: Alignment) -> np.ndarray:
+    points = np.hstack(alignment.passages)
+    return np.stack([points[:, :-1], points[:, 1:]], axis=-1)
 
 # %% ../../nbs/2_versions/reference/pairing.ipynb #6491633e
+def _slipped(tables: Sequence[Path], rows: np.ndarray, at: int, slip: int) -> InputError:
+    "The error for tables that slip near row `at`. With a slip above 0, b lacks a tap or a has one too many."
+    lengths = np.diff(rows)[..., 0]
+    ratios = np.log(lengths[1] / lengths[0])
+    surprise = np.sign(slip) * (ratios - np.median(ratios))
+    near = np.arange(max(at - 10, 0), min(at + 4, len(ratios)))
+    odd = near[surprise[near].argmax()]
+    usual = np.median(lengths[:, max(odd - 4, 0) : odd + 5], axis=1)
+    unusual = np.abs(np.log(lengths[:, odd] / usual))
+    side = int(unusual.argmax())
+    row = odd if surprise[odd] > 0.4 else at
+    table = read_measures(tables[side])
+    measure = table["measure"][(table["start"] - rows[side, row, 0]).abs().idxmin()]
+    place = f"measure {measure:g}, at {rows[side, row, 0]:.1f} s"
+    if surprise[odd] <= 0.4 or row == 0:  # An upbeat is short in any table.
+        cause = "One has a tap too many or too few, or counts the measures otherwise."
+        return InputError(f"{tables[side]}: from about {place}, it does not fit {tables[1 - side]}. {cause}")
+    fault = "missing" if (slip > 0) == (side == 1) else "doubled"
+    effect = f"After it, the sound does not fit the measures of {tables[1 - side]}."
+    return InputError(f"{tables[side]}: a tap seems to be {fault} in {place}. {effect} Correct it, and renumber.")
+
+
+def _check_sound(a: Recording, b: Recording, tables: Sequence[Path], rows: np.ndarray) -> None:
+    seconds = _seconds(rows)
+    gains = agreement(a, b, rows) * seconds
+    slips = steadiest(gains + np.eye(len(gains), 1) * 0.03 * seconds, price=0.25 * np.median(seconds) + 0.2)
+    needed = _least(seconds.sum()) * seconds.sum()
+    if slips.any() and gains[slips % len(gains), np.arange(len(slips))].sum() > 1.5 * needed:
+        at = np.flatnonzero(slips)[0]
+        raise _slipped(tables, rows, at, slips[at])
+    if gains[0].sum() < needed:
+        raise InputError(
+            f"{a.path} and {b.path} do not play the same notes where their measure tables say so. "
+            "They are different music, or a table belongs to another recording or counts the measures otherwise."
+        )
+
+# %% ../../nbs/2_versions/reference/pairing.ipynb #767d7482
 def _by_tables(a: Recording, b: Recording, tables: tuple[Path, Path], verify: bool) -> Alignment:
     found = align_measures(*tables)
     for recording, table, end in zip((a, b), tables, found.spans[-1, 1::2], strict=True):
@@ -68,11 +121,8 @@ def _by_tables(a: Recording, b: Recording, tables: tuple[Path, Path], verify: bo
                 f"{table}: its measures go on to {end:.0f} s, but the recording lasts "
                 f"{recording.times[-1]:.0f} s. Give the times of this recording, in seconds."
             )
-    if verify and agreement(a, b, found) < _least(np.diff(found.spans[:, :2]).sum()):
-        raise InputError(
-            f"{a.path} and {b.path} do not play the same notes where their measure tables say so. "
-            "They are different music, or a table belongs to another recording or counts the measures otherwise."
-        )
+    if verify:
+        _check_sound(a, b, tables, _rows_of(found))
     return found
 
 # %% ../../nbs/2_versions/reference/pairing.ipynb #b83f30ba
@@ -84,8 +134,9 @@ def check_notes(
     written = activity(played, recording.times[:: 1 + len(recording.times) // 1000], kind="pitch classes")
     if (sounding := written.values.any(axis=0)).sum() < 2:
         raise InputError(f"{recording.notes}: it has no notes during the recording.")
-    x, y = _harmony(recording, written.times[sounding]), _centred(written.values[:, sounding].repeat(3, axis=0))
-    if y.any() and _in_best_key(x, y) < _least(sounding.sum() / written.rate):
+    x = _harmony(recording, written.times[sounding])
+    y = _centred(written.values[:, sounding].repeat(3, axis=0))
+    if y.any() and _in_each_key(x, y).max() < _least(sounding.sum() / written.rate):
         raise InputError(
             f"{recording.notes}: its notes do not sound at these times in {recording.path.name}. "
             "If it is the written score, name it score.mid, and it will be aligned."

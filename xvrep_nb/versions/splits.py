@@ -56,7 +56,8 @@ def split(
             if work == recording.work:
                 named = next(other for other in corpus.works[work] if other.version == version)
                 there = corpus.alignment(recording, named)(recording.times)
-                held, unsure = held | (there >= start) & (there <= stop), unsure | np.isnan(there)
+                held |= (there >= start) & (there <= stop)
+                unsure |= np.isnan(there)
         if recording.version not in versions:
             train += _only(recording, ~held & ~unsure)
         if recording.version in versions or not versions:
@@ -76,14 +77,17 @@ def plot_split(
 ) -> Any:
     "Draw each recording as a bar, coloured by how it is used."
     ax = ax or subplots(size=(8, 1 + 0.35 * len(corpus.works)))[1]
-    works, versions, width = list(corpus.works), corpus.versions, 1.1 * max(r.times[-1] for r in corpus.recordings)
+    works = list(corpus.works)
+    versions = corpus.versions
+    width = 1.1 * max(recording.times[-1] for recording in corpus.recordings)
     for part, colour, name in (
         (corpus, "#dddddd", "unused"),
         (train, COLOURS[0], "training"),
         (test, COLOURS[1], "test"),
     ):
         for index, recording in enumerate(part.recordings):
-            left, row = versions.index(recording.version) + recording.spans[:, 0] / width, works.index(recording.work)
+            left = versions.index(recording.version) + recording.spans[:, 0] / width
+            row = works.index(recording.work)
             ax.barh(row, np.diff(recording.spans)[:, 0] / width, 0.6, left, color=colour, label="_" if index else name)
     ax.set_xticks(np.arange(len(versions)) + 0.45, map(literal, versions))
     ax.set_yticks(range(len(works)), map(literal, works))
@@ -101,10 +105,12 @@ def choose_split(
 ) -> dict[str, Any]:
     "Arguments for `split`. Works with labels are preferred for the test."
     _check_names(corpus, works, versions, ranges)
-    rng, groups = np.random.default_rng(seed), corpus.works
+    rng = np.random.default_rng(seed)
+    groups = corpus.works
     if not works and not ranges and len(groups) == 1:
         longest = max(corpus.recordings, key=lambda recording: recording.seconds)
-        ranges = [(longest.work, longest.version, round(0.75 * longest.seconds, 1), round(longest.seconds + 1))]
+        start, stop = longest.spans[[0, -1], [0, 1]].tolist()
+        ranges = [(longest.work, longest.version, round(stop - (stop - start) / 4, 1), round(stop + 1))]
     elif not works and not ranges:
         order = rng.permutation(list(groups)).tolist()
         if versions:
