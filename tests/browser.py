@@ -9,6 +9,8 @@ from contextlib import closing
 
 import pytest
 
+PATIENCE = 240  # seconds, which only a very busy machine needs
+
 # Firefox calls no server of its own, and plays sound without a click.
 FIREFOX_SETTINGS = {
     "network.dns.disabled": True,
@@ -85,6 +87,7 @@ class Chromium:
     """One tab with the methods of `Firefox`. It also notes any request for another file."""
 
     def __init__(self, context):
+        context.set_default_timeout(1000 * PATIENCE)
         self.page = context.new_page()
         self.problems = []
         note = self.problems.append
@@ -118,7 +121,7 @@ def firefox(tmp_path_factory):
     with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True) as process:
         try:
             address = next(found[0] for line in process.stderr if (found := re.search(r"ws://\S+", line)))
-            with closing(websocket.create_connection(f"{address}/session", 120, suppress_origin=True)) as socket:
+            with closing(websocket.create_connection(f"{address}/session", PATIENCE, suppress_origin=True)) as socket:
                 yield Firefox(socket)
         finally:
             process.terminate()
@@ -145,6 +148,6 @@ def visit(request):
 
 
 def wait_for(tab, condition):
-    """Wait until a JavaScript expression is true, for up to 30 s."""
-    loop = f"for (let i = 0; i < 1500 && !({condition}); i++) await new Promise(done => setTimeout(done, 20));"
+    """Wait until a JavaScript expression is true."""
+    loop = f"for (let i = 0; i < {20 * PATIENCE} && !({condition}); i++) await new Promise(done => setTimeout(done, 50));"
     assert tab.evaluate(f"(async () => {{ {loop} return Boolean({condition}); }})()"), (condition, tab.problems)

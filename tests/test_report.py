@@ -8,13 +8,18 @@ import mir_eval
 import numpy as np
 import pandas as pd
 import pytest
+from browser import browser, visit  # noqa: F401
 
 import xvrep_nb as xv
+from xvrep_nb.analysis.side_by_side import Comparison, by_order
 from xvrep_nb.basics.audio import RATE
 from xvrep_nb.basics.playback import save_audio
 from xvrep_nb.tools.analysis import FILES, analyze, view
+from xvrep_nb.tools.comparison_report import write_comparison
 from xvrep_nb.tools.search_report import search_report
 from xvrep_nb.versions.examples import example_score
+
+# ruff: noqa: F811
 
 
 def lanes(page):
@@ -85,3 +90,46 @@ def test_each_match_is_played_from_its_own_place(tmp_path):
     (tmp_path / "match.mp3").write_bytes(match.mp3)
     assert np.abs(xv.load_audio(tmp_path / "match.mp3")).argmax() / RATE == pytest.approx(1, abs=0.01)
     assert search_report(xv.example(), 2, 7, matches[:0]).summary == ["Not found."]
+
+
+@pytest.fixture(scope="module")
+def comparison(tmp_path_factory):
+    """A plays measures 1 2 1 2 3 in 2 s each. B takes 4 s and no repeat. Only measure 1 differs distinctly."""
+    folder = tmp_path_factory.mktemp("versions")
+    save_audio(folder / "a.wav", dither(12), sr=RATE)
+    measures = pd.DataFrame({"measure": [1, 2, 1, 2, 3], "turn": [1, 1, 2, 2, 1], "order": range(5), "level": -20.0})
+    a = measures.assign(version="A", start=[0, 2, 4, 6, 8], stop=[2, 4, 6, 8, 10], tempo=120.0)
+    b = measures.iloc[[0, 1, 4]].assign(version="B", start=[0, 4, 8], stop=[4, 8, 12], tempo=60.0, against="A")
+    b = b.assign(tempo_change=-50.0, tempo_uncertainty=[5.0, 60, 60], level_change=0.1, level_uncertainty=0.5)
+    table = pd.concat([a, b], ignore_index=True)
+    table = table.assign(tempo_distinct=table.tempo_uncertainty < 50, level_distinct=False)
+    versions = pd.DataFrame({"version": ["A", "B"], "path": folder / "a.wav", "seconds": 12, "tempo": [120, 60]})
+    versions = versions.assign(gain=0.0, transposition=[0, -1], tuning=[3.0, -20.0], drift=0.0)
+    structure = pd.DataFrame(
+        [("B", "skips a repeat", 1, 2, 8, 8)], columns=["version", "what", "first", "last", "start", "stop"]
+    )
+    alignments = {
+        name: by_order(own.order.to_numpy(), np.linspace(own.start, own.stop, 5, axis=1))
+        for name, own in table.groupby("version")
+    }
+    return Comparison(table, versions, structure, alignments, "measure")
+
+
+def test_a_switch_in_a_skipped_repeat_keeps_the_place(comparison, tmp_path, visit):
+    tab = visit(write_comparison(comparison, tmp_path))
+    tab.evaluate("seek(7)")  # the middle of measure 2, in its repeat
+    tab.press("2")
+    assert tab.evaluate("chosen.audio.currentTime") == pytest.approx(6, abs=0.01)
+    assert tab.evaluate("(follow(), choose(0), chosen.audio.currentTime)") == pytest.approx(7, abs=0.01)
+    assert tab.evaluate("one('.readout').textContent") == "measure 2, turn 2"
+    assert "-1 semitone, -20 cents" in tab.evaluate("document.body.innerText")
+
+
+def test_a_comparison_marks_cuts_and_uncertain_differences(comparison, tmp_path):
+    shown = lanes(write_comparison(comparison, tmp_path).read_text("utf-8"))
+    runs = [(item["row"], item["start"], item["label"]) for item in shown["Repeats and cuts"]["items"]]
+    assert {("A", 4, "repeat"), ("B", 4, "not played"), ("B", 8, "played")} < set(runs)
+    changes = [(item["start"], item["label"], item["doubtful"]) for item in shown["Faster or slower"]["items"]]
+    assert changes == [(0, "slower", False), (2, "?", True), (8, "?", True)]
+    assert pd.read_csv(tmp_path / "measures.csv").tempo.tolist() == comparison.table.tempo.tolist()
+    assert (tmp_path / "measures_2.txt").read_text().splitlines()[-1] == "8.000000\t12.000000\tmeasure 3"

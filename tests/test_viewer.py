@@ -26,6 +26,7 @@ from xvrep_nb.basics.viewer import (
 
 # ruff: noqa: F811
 NAME = 'Dvořák </title></script><script>alert(1)</script> "$$x$$" {{ 7 * 7 }} &amp; <img src=x> @x'
+SLOWLY = "sounds.forEach(sound => sound.audio.playbackRate = 0.125)"  # so that no sound ends under a slow test
 both_browsers = pytest.mark.parametrize("visit", ["chromium", "firefox"], indirect=True)
 
 
@@ -75,8 +76,9 @@ def texts(tab, selector):
 @both_browsers
 def test_mouse_and_keyboard_move_play_zoom_and_switch(file, visit):
     tab = visit(file)
+    tab.evaluate(SLOWLY)
     click(tab, ".lane .track", 0.34)  # in the seventh measure
-    wait_for(tab, "chosen.audio.currentTime > 12.2")
+    wait_for(tab, "chosen.audio.currentTime > 12.02")
     tab.press(" ")
     assert tab.evaluate("chosen.audio.paused") and tab.evaluate("chosen.audio.played.start(0)") == pytest.approx(12)
 
@@ -89,7 +91,7 @@ def test_mouse_and_keyboard_move_play_zoom_and_switch(file, visit):
     tab.press("2")
     assert tab.evaluate("[place, chosen.audio.currentTime]") == [24, 28] and texts(tab, "#clock") == ["0:28.0"]
     tab.press(" ")
-    wait_for(tab, "place > 24.1")
+    wait_for(tab, "place > 24.01")
     before = tab.evaluate("place")
     tab.press("1")
     assert tab.evaluate("[sounds[0].audio.paused, sounds[1].audio.paused]") == [False, True]
@@ -112,6 +114,7 @@ def test_mouse_and_keyboard_move_play_zoom_and_switch(file, visit):
 @both_browsers
 def test_on_a_phone_names_stay_text_and_the_matrix_plays_both_passages(file, visit):
     tab = visit(file, width=390)
+    tab.evaluate(SLOWLY)
     assert tab.evaluate("document.title") == NAME and tab.evaluate("document.images.length") == 0
     assert [texts(tab, selector)[0] for selector in ("h1", "header p", ".names span", "th")] == [NAME] * 4
     assert tab.evaluate("document.documentElement.scrollWidth") <= 390

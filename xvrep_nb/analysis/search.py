@@ -73,14 +73,15 @@ def separation(
     window: Features,  # another passage
     target: Features,  # its whole recording
 ) -> float:
-    "The squared distance of two passages' means, in units of their variance."
-    variance = 1e-9
+    "The squared distance of two passages' means, in units of the smaller of their variances."
+    variances = []
     for part, whole in (query, source), (window, target):
         middle = part.times.mean()
         reach = max(4.0, len(part.times) / FRAME_RATE / 2)
         frames = whole.between(middle - reach, middle + reach).values
-        variance += frames[:, frames.any(axis=0)].var(axis=1).sum()  # Near-silence has vectors of zeros.
-    return float(np.sum((query.values.mean(axis=1) - window.values.mean(axis=1)) ** 2) / variance)
+        variances.append(frames[:, frames.any(axis=0)].var(axis=1).sum())  # Near-silence has vectors of zeros.
+    distance = np.sum((query.values.mean(axis=1) - window.values.mean(axis=1)) ** 2)
+    return float(distance / (min(variances) + 1e-6))
 
 # %% ../../nbs/4_analysis/05_search.ipynb #69cf079a
 def shared_changes(
@@ -98,7 +99,7 @@ def shared_changes(
     return float(correlation * agreement**2 / np.sum(products**2))
 
 # %% ../../nbs/4_analysis/05_search.ipynb #a54cca9a
-MOST_SEPARATION = 0.4
+MOST_SEPARATION = 0.9
 LEAST_CHANGES = 0.8
 
 # %% ../../nbs/4_analysis/05_search.ipynb #118bb7fe

@@ -118,7 +118,7 @@ function seek(target, aloud = !chosen.audio.paused) {
   if (lacking && aloud) select([heardLast, ...sounds].find(plays) ?? chosen);
   moveTo(place, timeAt(place));
   say(lacking || "");
-  if (aloud) play();
+  if (aloud && place < length) play();
 }
 
 // Play from a time of the chosen sound.
@@ -131,7 +131,8 @@ function playTimes(start, stop = Infinity, then = null) {
 
 function toggle() {
   if (!chosen.audio.paused) chosen.audio.pause();
-  else if (plays(chosen) || sounds.length === 1) play();
+  else if (place > length - 0.05) seek(0, true);
+  else if (plays(chosen)) play();
   else seek(place, true);
 }
 
@@ -410,17 +411,18 @@ function activity(lane, section) {
   return {plot, draw, read, show};
 }
 
-const PALE = ["#a6cfe8", "#f5bf94", "#9fdcc3", "#ebc0d8", "#f3e58f", "#c9c2e8", "#d9c3a5", "#c5e39b", "#f2a9a9"];
+const PALE = ["#a6cfe8", "#f5bf94", "#9fdcc3", "#ebc0d8", "#b7aee4", "#f3dc6b", "#d9c3a5", "#c5e39b", "#f2a9a9"];
 function intervals(lane, section) {
   const {items, measures} = lane;
   const groups = [...Map.groupBy(items.filter(item => !item.doubtful), item => item.label)];
   if (groups.length > PALE.length) groups.sort((a, b) => b[1].length - a[1].length);  // The rarest stay grey.
   const labels = [...lane.legend, ...groups.map(([label]) => label)];
-  one(".heading p", section).prepend(...lane.legend.map((label, index) => swatch(label, PALE[index])));
+  const fills = lane.legend.length ? PALE.slice(4) : PALE;  // With a legend, none is the colour of the first sounds.
+  one(".heading p", section).prepend(...lane.legend.map((label, index) => swatch(label, fills[index])));
   for (const [index, item] of items.entries()) {
     item.mark = item.start === item.stop;
     item.y = lane.rows.length - lane.rows.indexOf(item.row) - 0.5;
-    item.fill = measures ? ["#f4f4f4", "#e6e6e6"][index % 2] : PALE[labels.indexOf(item.label)] ?? "#ddd";
+    item.fill = measures ? ["#f4f4f4", "#e6e6e6"][index % 2] : fills[labels.indexOf(item.label)] ?? "#ddd";
   }
   const at = (place, row) => {
     const reach = item => item.mark ? 6 * span() / pixels : 0;

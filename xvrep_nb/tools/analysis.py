@@ -14,8 +14,8 @@ import pandas as pd
 
 from ..analysis.boundaries import boundaries, save_boundaries
 from ..analysis.section_tables import SILENCE
-from ..analysis.sections import sections
-from ..basics.audio import RATE, load_audio
+from ..analysis.sections import sections_of_samples
+from ..basics.audio import load_audio
 from ..basics.errors import PathLike
 from ..basics.features import Features
 from ..basics.files import write_table
@@ -57,10 +57,10 @@ def examine(
     score_name, measures, written = ("", None, None) if score is None else _from_score(recording, score)
     samples = load_audio(recording)
     sound = encode_sound(samples)
-    form = sections(samples, sr=RATE)
+    form = sections_of_samples(samples)
     embeddings, heard = embed_samples(samples, network)
     changes = boundaries(embeddings, kernel=kernel)
-    changes = changes[~_in_silence(changes, form, margin=2.0)]
+    changes = changes[~_in_silence(changes, form, margin=3.0)]
     if heard is not None:
         heard = replace(heard, values=np.where(_in_silence(heard.times, form), 0, heard.values))
     name = network.info.get("name") or network.info.get("method", "untrained")

@@ -88,7 +88,7 @@ def _changes(comparison: Comparison, axis: pd.DataFrame, quantity: str) -> Inter
         rows=rows.version.tolist(),
         doubtful=(~distinct).tolist(),
         legend=[less, more],
-        note="Blank or grey is within the alignment's uncertainty.",
+        note="Hollow or grey: within the alignment's uncertainty.",
     )
 
 # %% ../../nbs/7_tools/reference/comparison_report.ipynb #37008990
@@ -108,7 +108,13 @@ def _tables(comparison: Comparison) -> list[Table]:
         "Tuning": [_pitch(row.transposition, row.tuning, row.drift) for row in versions.itertuples()],
         "Gain": versions.gain.map("{:+.1f} dB".format),
     }
-    tables = [Table("The performances", columns, note=f"The tempo is the median, in {comparison.tempo_unit}.")]
+    tables = [
+        Table(
+            "The performances",
+            columns,
+            note=f"The tempo is the median, in {comparison.tempo_unit}. The tuning is from A = 440 Hz.",
+        )
+    ]
     if len(rows := comparison.structure):
         extents = ["" if pd.isna(row.first) else f"{row.first} to {row.last}" for row in rows.itertuples()]
         columns = {"Version": rows.version, "What": rows.what, f"{unit.title()}s": extents, "At": rows.start.map(clock)}
