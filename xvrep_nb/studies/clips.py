@@ -61,7 +61,7 @@ def in_hall(
 # %% ../../nbs/6_studies/reference/clips.ipynb #a32345b8
 _ARRANGEMENTS = ("strings", "band", "piano", "rearranged", "piano", "band", "strings", "other")
 _PIANOS = (0, 0, 0, 1)
-# Electric pianos, harpsichord, mallets, organs, accordions, guitars, basses, harp, saxophones, synthesizers, folk strings
+# Electric pianos, harpsichord, mallets, organs, accordions, guitars, basses, harp, saxophones, synthesizers and more
 _OTHERS = (
     4,
     5,
