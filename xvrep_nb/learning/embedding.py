@@ -16,9 +16,9 @@ from ..basics.audio import Audio, load_audio
 from ..basics.errors import InputError, PathLike
 from ..basics.features import HOP, Features, frame_times
 from .devices import evaluating
-from .models import as_model
+from .models import as_model, model_name
 from .networks import Network
-from ..signals.hcqt import cqt_reader
+from ..signals.hcqt import BINS, PER_OCTAVE, cqt_reader
 
 if TYPE_CHECKING:
     from xvrep_nb.versions.corpus import Recording
@@ -49,16 +49,25 @@ def run_network(
                 probabilities.append(logits[0].sigmoid().numpy(force=True))
     times = frame_times(frames)[centres]
     playing = Features(np.hstack(probabilities), times, model.labels, title="Instruments") if model.labels else None
-    return Features(np.hstack(embeddings), times, title="Embedding"), playing
+    return Features(np.hstack(embeddings), times, title="Embedding", model=model_name(model)), playing
 
 # %% ../../nbs/3_learning/07_embedding.ipynb #7b516586
 def embed_samples(
     samples: np.ndarray,  # from `load_audio`; they are not copied
     model: Network,  # any network
     hop: int = 9,  # HCQT frames from one output to the next
+    transpose: int = 0,  # semitones upwards
 ) -> tuple[Features, Features | None]:
     "The embeddings and the instruments of a recording that is in memory."
-    return run_network(cqt_reader(samples), 1 + len(samples) // HOP, model, hop)
+    if transpose not in range(-24, 25):
+        raise InputError(f"A transposition is a whole number of semitones, from -24 to 24. It is {transpose}.")
+    read = cqt_reader(samples)
+    shift = int(transpose) * PER_OCTAVE // 12
+
+    def transposed(first: int, count: int) -> np.ndarray:
+        return np.pad(read(first, count), ((abs(shift),), (0,)))[abs(shift) - shift :][:BINS]
+
+    return run_network(transposed, 1 + len(samples) // HOP, model, hop)
 
 
 def embed_recording(
@@ -77,10 +86,11 @@ def embed(
     sr: float | None = None,  # samples a second of an array
     model: Network | PathLike | None = None,  # a network, a bundled name or a file; "orchestral" by default
     hop: int = 9,  # HCQT frames from one embedding to the next
+    transpose: int = 0,  # hear it so many semitones higher, to compare it with a version in another key
 ) -> Features:
     "A unit vector of 128 numbers for each moment of a recording."
     network = as_model(model)
-    return embed_samples(load_audio(audio, sr=sr), network, hop)[0]
+    return embed_samples(load_audio(audio, sr=sr), network, hop, transpose)[0]
 
 # %% ../../nbs/3_learning/07_embedding.ipynb #b8b9f7eb
 def instruments(

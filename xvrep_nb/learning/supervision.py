@@ -62,7 +62,8 @@ def supervised_step(
     assert logits is not None
 
     wanted = torch.from_numpy(truth[known]).to(logits)
-    errors = functional.binary_cross_entropy_with_logits(logits.mT[known], wanted, reduction="none")
+    said = logits.mT[known][:, : truth.shape[-1]]  # A corpus has no labels for piano and other.
+    errors = functional.binary_cross_entropy_with_logits(said, wanted, reduction="none")
     measured = {"loss": errors.sum() / max(1, errors.numel())}
     if recipe.similarity:
         sounding = truth[known].any(1).nonzero()

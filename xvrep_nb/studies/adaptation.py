@@ -57,6 +57,8 @@ def segment(
     x = torch.from_numpy(clip.spectrum[frames]).float().roll(shift, 1)
     bins = np.arange(BINS)
     decibels = 2.5 * wander(bins, 24, rng) + rng.normal(0, 3) * (2 * bins / BINS - 1)
+    if rng.random() < 0.08:  # an old record, which loses 18 dB an octave at both ends
+        decibels -= 0.5 * ((rng.uniform(50, 110) - bins).clip(0) + (bins - rng.uniform(200, 252)).clip(0))
     gain = 10 ** (decibels / 20) * np.where((bins < shift) | (bins >= BINS + shift), 0.1, 1)
     x *= torch.from_numpy(gain).float()
     x[frames < 0] = 0
@@ -79,14 +81,14 @@ def disturbed(x: Tensor, noises: Pool, rng: np.random.Generator) -> Tensor:
 # %% ../../nbs/6_studies/reference/adaptation.ipynb #def4315d
 _NOISES = {"hum": 1.5, "noise": 1.5, "clicks": 0.7, "applause": 0.3}
 _SHARES = {
-    **{"real orchestra": 14, "real strings": 11, "real band": 5, "real, no score": 3},
+    **{"real orchestra": 14, "real strings": 11, "real band": 5, "real piano": 2, "real, no score": 2},
     **{"male voice": 1.5, "female voice": 1.5},
-    **{"orchestra": 24, "rearranged": 6, "strings": 5, "band": 7, "solo": 10, "piano": 5, "other": 3},
+    **{"orchestra": 24, "rearranged": 6, "strings": 5, "band": 7, "solo": 14, "piano": 5, "other": 3},
     **_NOISES,
 }
 _GUESTS = {
     **{"solo": 6, "piano": 2, "other": 1, "band": 1.5, "strings": 1.5},
-    **{"male voice": 1.5, "female voice": 1.5, "real strings": 2, "real band": 1},
+    **{"male voice": 1.5, "female voice": 1.5, "real strings": 2, "real band": 1, "real piano": 1},
 }
 _DOUBT = 0.01
 

@@ -21,7 +21,7 @@ from ..basics.features import HOP
 from ..basics.progress import progress
 from ..signals.hcqt import BINS, cqt
 from .ensembles import WINDS, for_ensemble, reduction, solo
-from .repertoire import CONCERT, rearranged
+from .bundling import CONCERT, rearranged
 from .synthesis import buzzer, no_music, synthesise
 from ..versions.orchestra import render, room, tempo_curve, wander
 from ..versions.parts import INSTRUMENTS, PROGRAMS, STRINGS
@@ -176,7 +176,7 @@ def rendered_clips(
     studio: Studio,  # what plays them
     passages: int,  # how many are drawn
 ) -> list[Clip]:
-    "Three clips for each passage, and a few in which nobody plays."
+    "Six clips for each passage, and a few in which nobody plays."
     sounds = fingerprint(studio)
     names = list(scores)
     clips = []
@@ -187,8 +187,10 @@ def rendered_clips(
         start = rng.uniform(0, max(0, scores[name].duration - 40 / stretch))
         score = scores[name].between(start, start + 40 / stretch).warped(partial(np.multiply, stretch))
         score = replace(score, notes=score.notes[score.notes.instrument != "other"], unknown=())
+        work = f"{name} passage {number}"
         for kind in ("orchestra", _ARRANGEMENTS[number % len(_ARRANGEMENTS)], "solo"):
-            clips.append(rendered_clip(f"{name} passage {number}", score, kind, studio, sounds))
+            clips.append(rendered_clip(work, score, kind, studio, sounds))
+        clips += [rendered_clip(f"{work}, solo {turn}", score, "solo", studio, sounds) for turn in (2, 3, 4)]
     for number in range(5 + passages // 2):
         kind = ("hum", "noise", "clicks", "applause", "hum")[number % 5]
         spectrum = cqt(no_music(kind, 10, np.random.default_rng(number)), sr=RATE)

@@ -36,6 +36,7 @@ class Source:
     score: str = ""  # its path in the data folder; `score.mid` lies beside the recording
     guessed: tuple[str, ...] = ()  # by the model that we start from
     unknown: tuple[str, ...] = ()  # may play, at times that we do not know
+    piano: tuple[tuple[float, float], ...] = ()  # seconds in which pianos play alone, as read from the spectrum
 
     @property
     def performers(self) -> str:
@@ -45,6 +46,7 @@ class Source:
 
 _ORCHESTRA = (*WINDS, "timpani", *STRINGS)
 _CLASSICAL = tuple(name for name in _ORCHESTRA if name != "trombone")
+_CONCERTO = ("oboe", "bassoon", "horn", *STRINGS, "piano")
 SOURCES = (
     Source("beethoven_5_3/skidmore.ogg", "real orchestra", "scores/musicxml/Beethoven_Op.67_3.mxl"),
     Source("beethoven_coriolan/czech_national.ogg", "real orchestra", "score.mid"),
@@ -58,7 +60,7 @@ SOURCES = (
     Source("grieg_morning/czech_national.ogg", "real, no score", unknown=_CLASSICAL),
     Source("grieg_mountain_king/czech_national.mp3", "real, no score", unknown=(*_ORCHESTRA, "other")),
     Source("mendelssohn_violin_concerto_1/fulda.ogg", "real, no score", unknown=_CLASSICAL),
-    Source("mozart_k365_2/nova.ogg", "real, no score", unknown=("oboe", "bassoon", "horn", *STRINGS, "piano")),
+    Source("mozart_k365_2/nova.ogg", "real, no score", unknown=_CONCERTO, piano=((52, 102), (331, 385))),
 )
 
 # %% ../../nbs/6_studies/reference/real_clips.ipynb #e77185a1
@@ -101,6 +103,12 @@ def clips_of(
         if played:
             for kind in ("orchestra", "piano"):
                 clips.append(rendered_clip(work, played.between(start, stop), kind, studio, sounds))
+    for start, stop in source.piano:
+        part = np.flatnonzero((start <= times) & (times < stop))
+        labels = np.tile(np.equal(LABELS, "piano"), (len(part), 1)).astype(np.float16)
+        clips.append(
+            Clip("real piano", f"{source.name} from {start} s", whole.spectrum[part], labels, times[part] - start)
+        )
     return clips
 
 # %% ../../nbs/6_studies/reference/real_clips.ipynb #bf44c026
