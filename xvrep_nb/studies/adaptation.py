@@ -10,6 +10,7 @@ import copy
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from itertools import cycle
 
 import numpy as np
 import torch
@@ -139,7 +140,9 @@ class InstrumentLoss:
 class PassageLoss:
     "Draws a batch, and measures how well a network finds each frame in another version."
 
-    def __init__(self, network: Network, clips: Sequence[Clip], pairs: int = 8, outputs: int = 12) -> None:
+    def __init__(
+        self, network: Network, clips: Sequence[Clip], pairs: int = 8, outputs: int = 12, keys: float = 0.5
+    ) -> None:
         self.network = network
         self.noises = Pool(clips, _NOISES)
         works = defaultdict(list)
@@ -148,6 +151,7 @@ class PassageLoss:
                 works[clip.work].append(clip)
         self.works = list(works.values())
         self.pairs = pairs
+        self.keys = keys
         self.centres = network.architecture.context // 2 + _STEP * np.arange(outputs)
         self.length = network.architecture.context + _STEP * (outputs - 1)
 
@@ -162,9 +166,11 @@ class PassageLoss:
         examples = []
         for work in rng.choice(len(self.works), self.pairs, replace=len(self.works) < self.pairs):
             versions = [self.works[work][index] for index in np.resize(rng.permutation(len(self.works[work])), 2)]
-            shift = rng.integers(-9, 10)
+            shifts = rng.integers(-12, 13, 2 if rng.random() < self.keys else 1)
             for place in rng.uniform(0, np.nanmax(versions[0].place), 2):
-                examples += [(*self.example(clip, place, shift, rng), work) for clip in versions]
+                examples += [
+                    (*self.example(clip, place, shift, rng), work) for clip, shift in zip(versions, cycle(shifts))
+                ]
         spectra, places, works = zip(*examples, strict=True)
         device = self.network.mean.device
         with fast_precision(device):

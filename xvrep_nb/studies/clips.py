@@ -20,8 +20,8 @@ from ..basics.cache import cached, fingerprint
 from ..basics.features import HOP
 from ..basics.progress import progress
 from ..signals.hcqt import BINS, cqt
-from .ensembles import WINDS, for_ensemble, reduction, solo
 from .bundling import CONCERT, rearranged
+from .ensembles import WINDS, for_ensemble, reduction, solo
 from .synthesis import buzzer, no_music, synthesise
 from ..versions.orchestra import render, room, tempo_curve, wander
 from ..versions.parts import INSTRUMENTS, PROGRAMS, STRINGS
