@@ -6,8 +6,10 @@
 __all__ = ['SOURCES', 'Source', 'labelled', 'clips_of', 'voice_clips', 'real_clips']
 
 # %% ../../nbs/6_studies/reference/real_clips.ipynb #186eef03
+import warnings
 from collections.abc import Collection
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +17,7 @@ import numpy as np
 from ..basics.audio import RATE, load_audio
 from ..basics.cache import fingerprint
 from ..basics.downloads import fetch
+from ..basics.errors import InputError, InputWarning
 from ..basics.features import HOP
 from ..learning.embedding import instruments
 from ..learning.networks import Network
@@ -66,7 +69,7 @@ SOURCES = (
 # %% ../../nbs/6_studies/reference/real_clips.ipynb #e77185a1
 def labelled(
     source: Source,  # any real recording
-    origin: Network | None = None,  # makes the guesses, if the source asks for any
+    origin: Network | None = None,  # makes the guesses; `cv` needs none
 ) -> tuple[Clip, Score | None]:
     "A whole recording as one clip, and its score in the recording's seconds."
     path = fetch(f"recordings/{source.name}")
@@ -78,7 +81,7 @@ def labelled(
         followed = follow(path, path.with_name(source.score) if source.score == "score.mid" else fetch(source.score))
         labels[: len(INSTRUMENTS)] = transfer(followed).values
         played = followed.score.warped(followed.alignment)
-    if source.guessed:
+    if source.guessed and origin and origin.labels:
         guesses = instruments(path, model=origin)
         for name in source.guessed:
             labels[LABELS.index(name)] = np.interp(times, guesses.times, guesses[name].values)
@@ -88,7 +91,7 @@ def labelled(
 
 def clips_of(
     source: Source,  # one of `SOURCES`
-    origin: Network,  # the supervised model that we start from
+    origin: Network,  # the model that we start from
     studio: Studio,  # plays the score, if there is one
 ) -> list[Clip]:
     "The clips of one recording."
@@ -127,10 +130,18 @@ def voice_clips() -> list[Clip]:
 
 
 def real_clips(
-    origin: Network,  # the supervised model that we start from
+    origin: Network,  # the model that we start from
     studio: Studio,  # plays the scores
     without: Collection[str] = (),  # performers to leave out, such as "fulda"
 ) -> list[Clip]:
     "The clips of all recordings and singers."
-    sources = [source for source in SOURCES if source.performers not in without]
-    return [clip for source in sources for clip in clips_of(source, origin, studio)] + voice_clips()
+    if strangers := set(without) - (performers := {source.performers for source in SOURCES}):
+        raise InputError(f"Nobody here is called {min(strangers)}. The performers are {', '.join(sorted(performers))}.")
+    makers = [partial(clips_of, source, origin, studio) for source in SOURCES if source.performers not in without]
+    clips = []
+    for make in (*makers, voice_clips):
+        try:
+            clips += make()
+        except InputError as error:
+            warnings.warn(f"The model will differ from the bundled one. {error}", InputWarning, stacklevel=2)
+    return clips

@@ -60,7 +60,7 @@ def symphonic_scores(
     truth = np.vstack([_labelled(source)[0].labels[::9] for source in SYMPHONIC]).T.astype(float)
     scored = [row for row in range(len(INSTRUMENTS)) if np.nansum(truth[row])]
     pairs = [(truth[row, known], said[row, known]) for row in scored for known in [np.isfinite(truth[row])]]
-    scores = pd.DataFrame([classification_scores(played[:, None], heard[:, None]) for played, heard in pairs])
+    scores = pd.DataFrame([classification_scores(played[None], heard[None]) for played, heard in pairs])
     yield "symphonic", "AUC", scores["AUC"].mean()
     yield "symphonic", "macro F1", scores["macro F1"].mean()
     yield "symphonic", "macro F1 of always yes", np.mean([2 / (1 + 1 / played.mean()) for played, _ in pairs])
