@@ -82,10 +82,11 @@ def test_one_command_trains_a_model_and_another_scores_it(tmp_path, monkeypatch,
     for name, score in zip(names, builtin_scores(3, seconds=15).values(), strict=True):
         score.save(tmp_path / "scores" / f"{name}.mid")
     options = ["-o", str(tmp_path), "--scores", str(tmp_path / "scores")]
-    for name, corpus in {"orchestral": "3 works, 7 recordings", "cv": "1 work, 5 recordings"}.items():
-        assert main(["study", name, *options]) == 0
-        assert corpus in xv.load_model(tmp_path / f"{name}.safetensors").info["corpus"]
-    assert main(["study", "cv", *options]) == 1 and main(["study", "scores", *options]) == 1
+    assert main(["study", "sv", *options]) == 0
+    assert "1 work, 5 recordings" in xv.load_model(tmp_path / "sv.safetensors").info["corpus"]
+    assert main(["study", "sv", *options]) == 1 and main(["study", "scores", *options]) == 1
+    assert main(["study", "cv", *options]) == 1
+    assert "--soundfonts" in capsys.readouterr().err
     assert main(["study", "scores", *options, "--test-samples", "all/held out", "--samples", "all"]) == 1
     assert "must be held out" in capsys.readouterr().err
     monkeypatch.setattr("xvrep_nb.studies.study.real_tests", lambda orchestra: {})

@@ -88,11 +88,11 @@ def disturbed(x: Tensor, noises: Pool, rng: np.random.Generator) -> Tensor:
     return mixed(x, noise, rng.uniform(-25, 0) if clip.kind == "clicks" else rng.uniform(-45, -15))
 
 # %% ../../nbs/6_studies/reference/adaptation.ipynb #def4315d
-_NOISES = {"hum": 1.5, "noise": 1.5, "clicks": 0.7, "applause": 0.3}
+_NOISES = {"hum": 1, "noise": 1, "clicks": 0.5, "applause": 0.2}
 _SHARES = {
-    **{"real orchestra": 14, "real strings": 11, "real band": 5, "real piano": 2, "real, no score": 2},
+    **{"real orchestra": 16, "real strings": 13, "real band": 4, "real piano": 2, "real, no score": 2},
     **{"male voice": 1.5, "female voice": 1.5},
-    **{"orchestra": 24, "rearranged": 6, "strings": 5, "band": 7, "solo": 14, "piano": 5, "other": 3},
+    **{"orchestra": 30, "rearranged": 2, "strings": 4, "band": 5, "solo": 13, "piano": 4, "other": 2.5},
     **_NOISES,
 }
 _GUESTS = {
@@ -112,7 +112,7 @@ def _labelled_segment(pool: Pool, length: int, rng: np.random.Generator) -> tupl
 class InstrumentLoss:
     "Draws a batch, and measures how well a network names its instruments."
 
-    def __init__(self, network: Network, clips: Sequence[Clip], segments: int = 24, outputs: int = 20) -> None:
+    def __init__(self, network: Network, clips: Sequence[Clip], segments: int = 24, outputs: int = 24) -> None:
         self.network = network
         self.hosts, self.guests, self.noises = (Pool(clips, shares) for shares in (_SHARES, _GUESTS, _NOISES))
         self.segments = segments
@@ -122,7 +122,7 @@ class InstrumentLoss:
     def example(self, rng: np.random.Generator) -> tuple[Tensor, np.ndarray]:
         "A segment, and the labels of its outputs."
         x, labels = _labelled_segment(self.hosts, self.length, rng)
-        if labels.any() and rng.random() < 0.25:
+        if labels.any() and rng.random() < 0.2:
             guest, more = _labelled_segment(self.guests, self.length, rng)
             x = mixed(x, guest, rng.normal(-1, 3))
             labels = np.where(np.fmax(labels, more) == 1, 1, np.maximum(labels, more))
@@ -215,8 +215,6 @@ def adapt(
     clips: Sequence[Clip],  # rendered and real
 ) -> Network:
     "The model of the second stage. A run that was stopped goes on from its checkpoint."
-    if origin.architecture.level > 1:
-        raise InputError("This model is adapted already. Start from one of the first stage, such as release 0.2.0's.")
     if origin.labels:
         network = with_local_level(origin, 129, 4.0)
         loss: BatchLoss = InstrumentLoss(network, clips)
@@ -250,8 +248,8 @@ def make_bundled(
     if not studio.soundfonts:
         raise InputError(f"{name} learns the piano from General MIDI SoundFonts. Name some with --soundfonts.")
     origin = load_model(init) if init else None
-    if origin and bool(origin.labels) != (name == "orchestral"):
-        raise InputError(f"{init}: this is not the first stage of {name}.")
-    clips = rendered_clips(scores, studio, by_scale(3, 120, 1_200))
+    if origin and (origin.architecture.level > 1 or bool(origin.labels) != (name == "orchestral")):
+        raise InputError(f"{init}: this is not the first stage of {name}, which release 0.2.0 bundled.")
+    clips = rendered_clips(scores, studio, by_scale(1, 120, 1_200))
     origin = origin or train_bundled(name, repertoire(passages(scores), studio.orchestra))
     return adapt(origin, clips + real_clips(origin, studio, without))

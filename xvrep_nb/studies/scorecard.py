@@ -22,6 +22,7 @@ from ..learning.networks import Network
 from ..learning.supervision import labelled
 from .testbed import Representation, Testbed, representation, within
 from ..versions.corpus import Recording
+from ..versions.parts import INSTRUMENTS
 
 # %% ../../nbs/6_studies/reference/scorecard.ipynb #c958e3d9
 _GROUPS = 10
@@ -66,7 +67,7 @@ def scorecard(
             lambda recording: run_network(recording.read, len(recording.times), source, STEP)
         )
         extract = cache(lambda r: outputs(r)[0])
-        playing = cache(lambda r: outputs(r)[1])
+        playing = cache(lambda r: outputs(r)[1][INSTRUMENTS])
     probes = {} if playing else testbed.probes(extract)
 
     def score(group: int | None) -> pd.Series:

@@ -15,7 +15,7 @@ import numpy as np
 import pandas as pd
 
 from ..basics.cache import cached_path
-from ..basics.errors import InputError, PathLike
+from ..basics.errors import InputError, PathLike, existing_file
 from ..basics.files import write_table
 from ..basics.plots import save_figure
 from ..basics.settings import by_scale
@@ -23,8 +23,11 @@ from ..learning.models import save_model
 from ..learning.objectives import Recipe, default_recipe, with_batching
 from ..learning.triplets import Distances
 from . import bundling
+from .adaptation import make_bundled
+from .clips import Studio
 from .evaluation import SCORE_FILES, compare, similarity_figure, write_results
 from .real import real_tests
+from .robustness import models_in, robustness
 from .scorecard import scorecards, with_margins
 from .testbed import CONTROLS, ORDER, Testbed, probe_subset
 from ..versions.corpus import Corpus, Recording, open_corpus
@@ -156,7 +159,7 @@ def side_studies(
 _TESTS = ("rendered", "real_excerpts", "trios", "winterreise")
 FILES = {  # all that each part may write
     "main": ("figure3.png", "claims.csv", *(f"{test}/{name}" for test in _TESTS for name in SCORE_FILES)),
-    **{part: (f"{part}.csv",) for part in ("questions", "scores", "ablation")},
+    **{part: (f"{part}.csv",) for part in ("questions", "scores", "ablation", "robustness")},
     **{part: (f"{part}.safetensors",) for part in bundling.MODELS},
 }
 
@@ -184,15 +187,23 @@ def run_study(
     samples: Sequence[PathLike] = (),  # folders of further samples for the bundled models
     test_samples: PathLike | None = None,  # the samples of the held-out orchestra
     seeds: int = 3,  # how many times `main` and `questions` train everything
-    models: PathLike | None = None,  # for `scores`: a folder whose models come before the bundled ones
+    soundfonts: Sequence[PathLike] = (),  # of General MIDI, for `orchestral` and `cv`; a held-out one for `robustness`
+    init: PathLike | None = None,  # the first stage of `orchestral` or `cv`, which is then not trained again
+    without: Sequence[str] = (),  # performers whom `orchestral` or `cv` is not to hear
+    models: PathLike | None = None,  # for `scores` and `robustness`: a folder whose models come before the bundled ones
 ) -> str:
     "Run one part of the recorded studies, and return its result as text."
     folder = Path(folder).expanduser()
     if part in bundling.MODELS:
-        passages = bundling.passages(bundling.symphonies("training", scores, whole=True))
-        corpus = bundling.repertoire(passages, bundling.pooled(samples))
-        save_model(bundling.train_bundled(part, corpus).half(), folder / FILES[part][0], overwrite=True)
-        return f"Trained {part} on {corpus}"
+        studio = Studio(bundling.pooled(samples), [existing_file(path) for path in soundfonts])
+        works = bundling.symphonies("training", scores, whole=True)
+        model = make_bundled(part, works, studio, init=init, without=without)
+        save_model(model.half(), folder / FILES[part][0], overwrite=True)
+        return f"Trained {part}."
+    if part == "robustness":
+        table = robustness(models_in(Path(models or folder)), soundfonts)
+        write_table(table, folder / FILES[part][0])
+        return table.to_string(index=False)
     if seeds < 1:
         raise InputError(f"At least one seed is needed, not {seeds}.")
     if not test_samples:

@@ -41,10 +41,11 @@ def synthesise(
         heard = Path(folder) / "notes.wav"
         played.write_bytes(midi.dumps_midi())
         options = ["-niq", "-R0", "-C0", f"-r{RATE}", "-Ofloat", "-o", "synth.dynamic-sample-loading=1"]
-        subprocess.run(
-            ["fluidsynth", *options, "-F", heard, soundfont.resolve(), played], check=True, capture_output=True
-        )
-        return load_audio(heard)[: round((notes.end.max() + 1.5) * RATE)]
+        options += ["-o", "synth.default-soundfont=", "-F", str(heard)]
+        done = subprocess.run(["fluidsynth", *options, soundfont.resolve(), played], check=False, capture_output=True)
+        if done.returncode or np.abs(samples := load_audio(heard)).max() < 1e-6:
+            raise InputError(f"{soundfont}: FluidSynth plays nothing with it. It must be a General MIDI SoundFont.")
+    return samples[: round((notes.end.max() + 1.5) * RATE)]
 
 # %% ../../nbs/6_studies/reference/synthesis.ipynb #e66dfee3
 def buzzer(
