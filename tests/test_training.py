@@ -70,20 +70,21 @@ def test_a_collapse_stops_training(tmp_path):
         xv.train(corpus, recipe=default_recipe(steps=500, batching=Batching(1, 4, 2, NO_AUGMENTATION)))
 
 
-EAGER = (
-    "import sys, xvrep_nb.learning.loop as loop, xvrep_nb.tools.cli as cli; loop.fit.__kwdefaults__['every'] = 0.1; "
-)
+EAGER = """
+import sys, xvrep_nb as xv, xvrep_nb.learning.loop as loop, xvrep_nb.learning.objectives as objectives
+loop.fit.__kwdefaults__["every"] = 0.1
+xv.train(sys.argv[1], recipe=objectives.default_recipe(steps=80))
+"""
 
 
-def test_a_killed_run_resumes_to_the_same_weights(folder, tmp_path):
-    arguments = ["train", str(folder), "-o", str(tmp_path / "model"), "--steps", "80"]
-    command, checkpoints = [sys.executable, "-c", EAGER + "cli.main()", *arguments], cache_folder("checkpoints")
+def test_a_killed_run_resumes_to_the_same_weights(folder):
+    command = [sys.executable, "-c", EAGER, folder]
+    checkpoints = cache_folder("checkpoints")
     shutil.rmtree(checkpoints, ignore_errors=True)
     with subprocess.Popen(command) as process:
         while process.poll() is None and not list(checkpoints.glob("[!.]*")):
             time.sleep(0.01)
         process.kill()
-    assert not (tmp_path / "model").exists()
     (checkpoint,) = checkpoints.glob("[!.]*")
     assert 0 < len(safetensors.torch.load_file(checkpoint)["curve/loss"]) < 80
     unbroken = xv.train(folder, recipe=default_recipe(steps=80), resume=False)
