@@ -77,7 +77,8 @@ def play(soundfont: Path, preset: Preset, step: int) -> Iterator[Note]:
     """Have FluidSynth play a preset, dry, at every `step`-th pitch of the instrument's range."""
     low, high = RANGES[preset.instrument]
     pitches = range(low + 1, high + 1, step)
-    slot, seconds = 6, 1.0 if "pizz" in preset.variant else SECONDS
+    slot = 6
+    seconds = 1.0 if "pizz" in preset.variant else SECONDS
     score: Any = symusic.Score(500)  # A tick lasts a millisecond.
     track: Any = symusic.Track(program=preset.program)
     track.controls.append(symusic.ControlChange(0, 0, preset.bank))
@@ -85,7 +86,8 @@ def play(soundfont: Path, preset: Preset, step: int) -> Iterator[Note]:
         track.notes.append(symusic.Note(1000 * slot * (index + 1), 2500, pitch, preset.velocity))
     score.tracks.append(track)
     with tempfile.TemporaryDirectory() as folder:
-        midi, wav = Path(folder) / "notes.mid", Path(folder) / "notes.wav"
+        midi = Path(folder) / "notes.mid"
+        wav = Path(folder) / "notes.wav"
         midi.write_bytes(bank_first(score.dumps_midi(), preset))
         options = ["-niq", "-R0", "-C0", "-r44100", "-Ofloat", "-o", "synth.dynamic-sample-loading=1"]
         subprocess.run(["fluidsynth", *options, "-F", wav, soundfont, midi], check=True, capture_output=True)
@@ -97,7 +99,8 @@ def play(soundfont: Path, preset: Preset, step: int) -> Iterator[Note]:
 
 def bank_first(midi: bytes, preset: Preset) -> bytes:
     """Put the bank selection before the program change, as a synthesizer needs it; symusic writes it after."""
-    program, bank = bytes([0, 0xC0, preset.program]), bytes([0, 0xB0, 0, preset.bank])
+    program = bytes([0, 0xC0, preset.program])
+    bank = bytes([0, 0xB0, 0, preset.bank])
     if program + bank not in midi and bank + program not in midi:
         raise RuntimeError("symusic no longer writes the program and the bank side by side.")
     return midi.replace(program + bank, bank + program)
@@ -139,7 +142,8 @@ def from_tonejs(modules: Path) -> list[Note]:
         package = modules / f"tonejs-instrument-{name.replace('horn', 'french-horn')}-mp3"
         found = {}
         for path in sorted(path for path in package.glob("*.mp3") if re.fullmatch(r"[A-G]s?\d", path.stem)):
-            samples, named = load_audio(path), int(librosa.note_to_midi(path.stem.replace("s", "#")))
+            samples = load_audio(path)
+            named = int(librosa.note_to_midi(path.stem.replace("s", "#")))
             samples = samples[np.argmax(np.abs(samples) > 0.02 * np.abs(samples).max()) :][: round(SECONDS * RATE)]
             pitch = round(measured_pitch(samples, max(named - 5, 22), named + 15))
             if pitch != named:

@@ -12,6 +12,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from ..basics.audio import MAX_HOURS, RATE, peak_normalise
 from ..basics.errors import InputError
@@ -76,10 +77,13 @@ def room(
     rng: np.random.Generator,  # the source of chance
 ) -> np.ndarray:
     "The impulse response of a random hall and microphone."
-    seconds, wet = rng.uniform(*variation.reverb), 10 ** (rng.uniform(*variation.wet) / 20)
+    seconds = rng.uniform(*variation.reverb)
+    wet = 10 ** (rng.uniform(*variation.wet) / 20)
     size = 2 ** int(np.ceil(np.log2((seconds + 0.1) * RATE)))
-    t, octaves = np.arange(size) / RATE, np.log2(np.fft.rfftfreq(size, 1 / RATE).clip(31.25) / 31.25)
-    hiss, hall = np.fft.rfft(rng.standard_normal(size)), np.zeros(size)
+    t = np.arange(size) / RATE
+    octaves = np.log2(np.fft.rfftfreq(size, 1 / RATE).clip(31.25) / 31.25)
+    hiss = np.fft.rfft(rng.standard_normal(size))
+    hall = np.zeros(size)
     for band, share in zip(np.eye(3), (1.15, 1.0, 0.5), strict=True):  # around 125 Hz, 1 kHz and 8 kHz
         hall += np.fft.irfft(hiss * np.interp(octaves, [2, 5, 8], band)) * 10 ** (-3 * t / (share * seconds))
     hall[t < rng.uniform(0.012, 0.035)] = 0  # The first echo has a longer way than the direct sound.
@@ -98,7 +102,9 @@ def _record(signal: np.ndarray, variation: Variation, rng: np.random.Generator) 
 
     response = room(variation, rng).astype(np.float32)
     size = 4 * (len(response) + 512)
-    step, spectrum, carried = size - len(response), fft.rfft(response, size), np.zeros(len(response), np.float32)
+    step = size - len(response)
+    spectrum = fft.rfft(response, size)
+    carried = np.zeros(len(response), np.float32)
     colour = np.arange(size // 2 + 1).clip(size * 30 / RATE) ** -rng.uniform(0.2, 0.8)  # from hiss to rumble
     noise = fft.irfft((colour * np.exp(2j * np.pi * rng.random(len(colour)))).astype(np.complex64))
     level = np.linalg.norm(signal[::7]) / np.sqrt(len(signal) / 7) * np.linalg.norm(response)
@@ -107,7 +113,8 @@ def _record(signal: np.ndarray, variation: Variation, rng: np.random.Generator) 
         block = signal[start : start + step]
         wet = fft.irfft(fft.rfft(block, size) * spectrum)
         wet[: len(carried)] += carried
-        block[:], carried = wet[: len(block)] + np.roll(noise, rng.integers(size))[: len(block)], wet[step:]
+        block[:] = wet[: len(block)] + np.roll(noise, rng.integers(size))[: len(block)]
+        carried = wet[step:]
 
 
 def _loosened(score: Score, timing: float, rng: np.random.Generator) -> Score:
@@ -133,6 +140,27 @@ class Performance:
         return listen(self.samples, sr=RATE)._repr_html_()
 
 # %% ../../nbs/2_versions/02_orchestra.ipynb #2280bbfd
+def _play_instrument(
+    samples: np.ndarray,
+    notes: pd.DataFrame,
+    orchestra: Orchestra,
+    tuning: float,
+    vary: Variation,
+    rng: np.random.Generator,
+) -> None:
+    "Add one instrument's notes to the sound, with its own timbre, balance and phrasing."
+    name = notes.instrument.iloc[0]
+    takes = orchestra.choices[name][rng.integers(len(orchestra.choices[name]))]
+    brightness = rng.normal(0, vary.timbre)
+    lean = 3 * rng.normal(0, vary.timbre)
+    player = Player(name, takes, orchestra.players, tuning, vary.detune, brightness, lean)
+    shaping = wander(notes.start.to_numpy(), 3, rng) + 0.7 * rng.standard_normal(len(notes))
+    gain = rng.normal(0, vary.balance) + vary.expression * shaping
+    lengths = notes.end - notes.start
+    cut = (vary.detached * wander(notes.start.to_numpy(), 4, rng)).clip(0, 0.6) * (lengths < 0.5)
+    play(samples, notes.assign(gain=gain, end=notes.end - cut * lengths), player, seed=int(rng.integers(2**32)))
+
+# %% ../../nbs/2_versions/02_orchestra.ipynb #03716d5a
 def render(
     score: Score,  # what to play; parts of other instruments are left out
     orchestra: str | Orchestra = "symphony",  # a name from `ORCHESTRAS`, or `Orchestra.from_folder(...)`
@@ -143,25 +171,17 @@ def render(
     "Play a score."
     if not 0 < score.duration <= MAX_HOURS * 3600:
         raise InputError(f"{score.name} has no notes, or lasts over {MAX_HOURS} hours. Render a part, with `between`.")
-    orchestra, vary = find_orchestra(orchestra), variation or Variation()
+    orchestra = find_orchestra(orchestra)
+    vary = variation or Variation()
     conductor, hall, *desks = np.random.default_rng(seed).spawn(2 + len(INSTRUMENTS))
-    warp, tuning = tempo_curve(score.duration, vary, conductor), conductor.normal(0, vary.tuning)
-    played = recognised(score).warped(warp)
-    played = _loosened(played, vary.timing, conductor)
+    warp = tempo_curve(score.duration, vary, conductor)
+    tuning = conductor.normal(0, vary.tuning)
+    played = _loosened(recognised(score).warped(warp), vary.timing, conductor)
     velocity = 80 + (played.notes.velocity - 80) * conductor.uniform(*vary.contrast)
     played = replace(played, notes=played.notes.assign(velocity=velocity.round().clip(1, 127).astype(int)))
     samples = np.zeros(round((played.duration + 1.5) * RATE), np.float32)
-    for name, rng in zip(INSTRUMENTS, desks, strict=True):
+    for name, desk in zip(INSTRUMENTS, desks, strict=True):
         if len(notes := played.notes[played.notes.instrument == name]):
-            takes = orchestra.choices[name][rng.integers(len(orchestra.choices[name]))]
-            brightness, lean = rng.normal(0, vary.timbre, 2) * [1, 3]
-            player = Player(name, takes, orchestra.players, tuning, vary.detune, brightness, lean)
-            shaping = wander(notes.start.to_numpy(), 3, rng) + 0.7 * rng.standard_normal(len(notes))
-            gain = rng.normal(0, vary.balance) + vary.expression * shaping
-            cut = (vary.detached * wander(notes.start.to_numpy(), 4, rng)).clip(0, 0.6) * (
-                notes.end - notes.start < 0.5
-            )
-            end = notes.end - cut * (notes.end - notes.start)
-            play(samples, notes.assign(gain=gain, end=end), player, seed=int(rng.integers(2**32)))
+            _play_instrument(samples, notes, orchestra, tuning, vary, desk)
     _record(samples, vary, hall)
     return Performance(np.multiply(peak_normalise(samples, out=samples), 0.9, out=samples), played, warp)

@@ -58,15 +58,14 @@ def _low_pass(wave: np.ndarray, hertz: float) -> np.ndarray:
 # %% ../../nbs/2_versions/reference/players.ipynb #ea8717db
 def _wave(player: Player, pitch: int, stroke: str, layer: int, cents: np.ndarray, desk: int, count: int) -> np.ndarray:
     "`count` samples of one pitch, at one of four layers of loudness, from one player for each entry of `cents`."
-    takes, wave = _nearest(player, pitch, stroke, layer > 1), np.zeros(count, np.float32)
+    takes = _nearest(player, pitch, stroke, layer > 1)
+    wave = np.zeros(count, np.float32)
     takes = [take for take in takes[:2] if abs(take.pitch - pitch) <= 3 and take.words == takes[0].words] or takes[:1]
     layers = cents[:1] if "section" in takes[0].words else cents
     for index, offset in enumerate(layers.tolist()):
         take = takes[(desk + index) % len(takes)]
-        sound, speed = (
-            load_take(take, sustained=player.instrument != "timpani"),
-            2 ** ((pitch - take.pitch + offset / 100) / 12),
-        )
+        sound = load_take(take, sustained=player.instrument != "timpani")
+        speed = 2 ** ((pitch - take.pitch + offset / 100) / 12)
         skip = max(0, sound.attack - round((0.015 if stroke == "short" else 0.06) * RATE))
         played = soxr.resample(sound.read(skip, int(count * speed) + 16), speed, 1, "QQ")[:count]
         if skip:
@@ -90,10 +89,13 @@ def play(
     seed: int = 0,  # for the tuning of each player
 ) -> None:
     "Add one instrument's notes to a signal."
-    name, velocity = player.instrument, notes.velocity.to_numpy()
+    name = player.instrument
+    velocity = notes.velocity.to_numpy()
     decibels = LEVELS[name] + notes.gain.to_numpy() + (velocity - 80) * (0.3 if name in _WIDE else 0.23)
-    gains, starts = (10 ** (decibels / 20)).tolist(), (notes.start.to_numpy() * RATE).round().astype(int).tolist()
-    seconds, plucked = (notes.end - notes.start).to_numpy(), notes.pizzicato.to_numpy() & (name in STRINGS)
+    gains = (10 ** (decibels / 20)).tolist()
+    starts = (notes.start.to_numpy() * RATE).round().astype(int).tolist()
+    seconds = (notes.end - notes.start).to_numpy()
+    plucked = notes.pizzicato.to_numpy() & (name in STRINGS)
     held = (np.maximum(seconds, np.where(plucked, 0.3, 0.04)) * RATE).astype(int).tolist()
     strokes = np.where(plucked, "pizz", np.where(seconds < _SHORT, "short", "sus"))
     desks = pd.factorize(notes.part)[0] % 2

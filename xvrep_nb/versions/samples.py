@@ -64,8 +64,11 @@ class Orchestra:
         players: int = 3,  # how many play each string part, where the notes were recorded by one
     ) -> Orchestra:
         "An orchestra from your own samples. With several libraries, each version draws one for each instrument."
-        folder, spare = Path(folder).expanduser().resolve(), find_orchestra(fallback)
-        found, choices, borrowed = _takes_in(folder), {}, []
+        folder = Path(folder).expanduser().resolve()
+        spare = find_orchestra(fallback)
+        found = _takes_in(folder)
+        choices = {}
+        borrowed = []
         for name in INSTRUMENTS:
             groups = [takes for (instrument, *_), takes in found.items() if instrument == name]
             sets = [tuple(takes) for takes in groups if any(take.stroke == "sus" for take in takes)]
@@ -174,11 +177,13 @@ def _smooth(power: np.ndarray, steps: int) -> np.ndarray:
 # %% ../../nbs/2_versions/reference/samples.ipynb #6cb22359
 def _looped(samples: np.ndarray) -> tuple[np.ndarray, int]:
     "The samples with their end faded into an earlier place, and the sample that follows that place."
-    fade, first = min(_FADE, len(samples) // 4), len(samples) // 3
+    fade = min(_FADE, len(samples) // 4)
+    first = len(samples) // 3
     tail = samples[-fade:]
     match = np.correlate(samples[first : first + fade + fade // 2], tail)
     other = samples[(first := first + int(match.argmax())) : first + fade]
-    likeness, ramp = max(0, float(np.corrcoef(tail, other)[0, 1])), np.linspace(0, 1, fade, dtype=np.float32)
+    likeness = max(0, float(np.corrcoef(tail, other)[0, 1]))
+    ramp = np.linspace(0, 1, fade, dtype=np.float32)
     blend = (tail * (1 - ramp) + other * ramp) / np.sqrt(1 - 2 * (1 - likeness) * ramp * (1 - ramp))
     return np.concatenate([samples[:-fade], blend]), first + fade
 
