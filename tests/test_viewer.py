@@ -126,6 +126,9 @@ def test_on_a_phone_names_stay_text_and_the_matrix_plays_both_passages(file, vis
     tab.evaluate("chosen.audio.currentTime = stopTime")
     wait_for(tab, f"place >= {up} - 0.01 && !chosen.audio.paused")
     assert tab.evaluate("stopTime") == pytest.approx(up + 5, abs=0.01)
+    tab.evaluate("one('.matrix .plot').focus()")
+    type_keys(tab, *["ArrowRight"] * 5, "Enter")
+    assert tab.evaluate("stopTime") == pytest.approx(across + 9, abs=0.01)
 
 
 def test_an_hour_zooms_to_single_frames(tmp_path, visit):
