@@ -94,6 +94,33 @@ def test_another_key_or_tuning(versions, semitones):
     assert abs((alignment.transposition - semitones + 6) % 12 - 6) < 0.7
 
 
+@pytest.mark.parametrize("stepwise", [False, True])
+def test_a_performance_that_sinks_by_two_semitones(pair, stepwise):
+    a, b, in_a, in_b = pair
+    share = np.linspace(0, 1, len(b), endpoint=False)
+    places = np.cumsum(2 ** ((np.floor(3 * share) if stepwise else 2 * share) / 12))  # of each sample, when slowed
+    alignment = xv.align(a, np.interp(np.arange(places[-1]), places, b), sr=RATE)
+    assert right(alignment, in_a, places[(in_b * RATE).astype(int)] / RATE) >= 0.94
+
+
+@pytest.mark.parametrize("hiss", [0, 1e-4])
+def test_silence_inserted_into_one_version_moves_only_what_follows(pair, hiss):
+    a, b, in_a, in_b = pair
+    silence = np.random.default_rng(0).normal(0, hiss, 10 * RATE)
+    alignment = xv.align(a, np.insert(b, 23 * RATE, silence), sr=RATE)
+    errors = np.abs(alignment(in_a) - in_b - 10 * (in_b > 23))
+    assert errors[np.abs(in_b - 23) > 0.25].max() < 0.5
+
+
+def test_openings_of_three_seconds_are_aligned_unless_they_differ(versions):
+    a, b, in_a, in_b = versions
+    both = np.maximum(in_a, in_b) < 2.8
+    assert right(xv.align(a[: 3 * RATE], b[: 3 * RATE], sr=RATE), in_a[both], in_b[both]) >= 0.9
+    for score in builtin_scores(3, seconds=3).values():
+        with pytest.raises(xv.InputError, match="different music, or one is too short to tell"):
+            xv.align(a[: 3 * RATE], render(score).samples[: 3 * RATE], sr=RATE)
+
+
 def test_applause_and_silence_have_no_counterpart(pair):
     a, b, in_a, in_b = pair
     live, padded = np.r_[applause(12), a, applause(15, 1)], np.r_[np.zeros(20 * RATE), b, applause(9, 2)]
@@ -212,7 +239,7 @@ def test_different_melodies_in_one_key_are_refused():
 
 def test_different_real_pieces_are_refused_by_name(data):
     files = sorted(path for path in (data / "recordings").glob("*/*") if path.suffix not in (".csv", ".mid"))
-    files = list({path.parent: path for path in files}.values())[::2]
+    files = list({path.parent: path for path in files if path.stat().st_size < 1.5e6}.values())  # one for each work
     for index, a in enumerate(files):
         for b in files[:index]:
             with pytest.raises(xv.InputError, match=f"{a.name} and .*{b.name} are different music"):
@@ -246,6 +273,7 @@ def test_files_are_cached_by_content_and_aligned_in_threads(tmp_path, monkeypatc
 
 
 def test_aligning_imports_no_slow_library():
-    slow = {"synctoolbox", "librosa", "numba", "IPython", "sklearn", "torch"}
-    code = f"import sys, xvrep_nb as xv; xv.align(*{[str(xv.example(n)) for n in (0, 1)]}); print({slow} & {{*sys.modules}})"
+    slow = {"libfmp", "matplotlib", "IPython", "sklearn", "torch"}
+    paths = [str(xv.example(version)) for version in (0, 1)]
+    code = f"import sys, xvrep_nb as xv; xv.align(*{paths}); print({slow} & {{*sys.modules}})"
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "set()\n"

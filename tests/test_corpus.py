@@ -1,7 +1,9 @@
 import shutil
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 import torch
 from corpora import TEMPI, clock_corpus
@@ -12,6 +14,7 @@ from xvrep_nb.learning.objectives import default_recipe
 from xvrep_nb.studies.bundling import part_of
 from xvrep_nb.versions.corpus import Corpus
 from xvrep_nb.versions.examples import builtin_scores, example_score, render_corpus
+from xvrep_nb.versions.measures import read_measures
 from xvrep_nb.versions.splits import choose_split, split
 
 
@@ -51,9 +54,51 @@ def test_bad_folders_are_named(folder, tmp_path):
 
 def test_a_replaced_file_is_not_taken_from_the_cache(folder):
     xv.open_corpus(folder)
-    save_audio(folder / "chorale/Bo.wav", np.zeros(22_050), sr=22_050)
+    save_audio(folder / "chorale/Bo.wav", np.sin(np.arange(22_050) * 2 * np.pi * 440 / 22_050), sr=22_050)
     replaced = xv.open_corpus(folder).recordings[1]
-    assert len(replaced.times) == 44 and not replaced.read(0, 44).any()
+    assert len(replaced.times) == 44 and replaced.frames[20].argmax() == 3 * (69 - 24)
+
+
+@pytest.mark.parametrize("ending", [".m4v", ".AVI", ".mpg"])
+def test_videos_are_versions(folder, ending):
+    (folder / "chorale/Bo.wav").rename(folder / f"chorale/Bo{ending}")  # The decoder goes by the content.
+    assert xv.open_corpus(folder).versions == ["Ann", "Bo"]
+
+
+@pytest.mark.parametrize("copy", ["chorale/Ann copy.wav", "other/Ann.wav"])
+def test_a_copy_is_not_another_version(folder, copy):
+    (folder / copy).parent.mkdir(exist_ok=True)
+    shutil.copy(xv.example(0), folder / copy)
+    with pytest.warns(UserWarning, match=f"{Path(copy).name}: it is a copy of .*Ann.WAV"):
+        assert list(map(str, xv.open_corpus(folder).recordings)) == ["chorale/Ann", "chorale/Bo"]
+
+
+@pytest.mark.parametrize("dither", [0, 2**-15])
+def test_silence_is_not_trained_on(folder, dither):
+    silence = np.random.default_rng(0).integers(-1, 2, 20 * 22_050) * dither
+    music = xv.load_audio(xv.example(1))[: 20 * 22_050]
+    save_audio(folder / "chorale/Bo.wav", np.r_[music, silence, music, silence], sr=22_050)
+    save_audio(folder / "chorale/Cy.wav", silence.astype(float), sr=22_050)
+    with pytest.warns(UserWarning, match="Cy.wav: it is nearly silent"):
+        _, paused = xv.open_corpus(folder).recordings
+    np.testing.assert_allclose(paused.spans, [[0, 21.5], [38.5, 61.5]], atol=0.8)
+    for name in ("Ann.WAV", "Bo.wav"):
+        (folder / "chorale" / name).unlink()
+    with pytest.warns(UserWarning, match="Left out"), pytest.raises(xv.InputError, match="Cy.wav: it is nearly silent"):
+        xv.train(folder, method="sv")
+
+
+@pytest.mark.parametrize("fault", ["missing", "doubled"])
+@pytest.mark.parametrize(("name", "row"), [("HU33", 8), ("SC06", 21), ("SC06", 50)])
+def test_a_missed_or_doubled_tap_is_named_with_its_measure(data, tmp_path, name, row, fault):
+    for path in (data / "recordings/winterreise_03").iterdir():
+        shutil.copyfile(path, tmp_path / path.name)
+    xv.open_corpus(tmp_path).align_all()
+    starts = read_measures(tmp_path / f"{name}.csv")["start"].to_numpy()
+    starts = np.delete(starts, row) if fault == "missing" else np.insert(starts, row, starts[row - 1] + 0.3)
+    pd.DataFrame({"start": starts, "measure": [0.75, *range(1, len(starts))]}).to_csv(tmp_path / f"{name}.csv")
+    with pytest.raises(xv.InputError, match=f"{name}.csv: a tap seems to be {fault} in measure {row - 1},"):
+        xv.open_corpus(tmp_path).align_all()
 
 
 def test_measure_tables_replace_the_automatic_alignment(folder):

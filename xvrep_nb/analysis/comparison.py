@@ -6,8 +6,8 @@
 __all__ = ['levels', 'measured', 'with_changes', 'compare']
 
 # %% ../../nbs/4_analysis/07_comparison.ipynb #0cc086c6
+import itertools
 from collections.abc import Iterable
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -40,15 +40,15 @@ def measured(
     early, late = (version.errors(times) for times in (start, stop))
     samples = load_audio(version.path)
     level = levels(samples, start, stop)
-    inward, outward = np.minimum([early, late], 0.4 * (stop - start)), np.array([early, late])
-    moved = levels(
-        samples, start + np.array([inward[0], -outward[0]])[:, None], stop + np.array([-inward[1], outward[1]])
-    )
+    room = 0.4 * (stop - start)
+    starts = start - early, start + np.minimum(early, room)
+    stops = stop - np.minimum(late, room), stop + late
+    moved = np.array([levels(samples, *edges) for edges in itertools.product(starts, stops)])
     return version.table.assign(
         tempo=version.table["length"] / (stop - start),
         level=level,
         tempo_error=np.hypot(early, late) / (stop - start),
-        level_error=np.abs(moved - level).max(axis=(0, 1)),
+        level_error=np.abs(moved - level).max(axis=0),
     )
 
 # %% ../../nbs/4_analysis/07_comparison.ipynb #5314870a

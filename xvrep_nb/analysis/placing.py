@@ -7,6 +7,7 @@ __all__ = ['Placed', 'by_score', 'by_passages']
 
 # %% ../../nbs/4_analysis/reference/placing.ipynb #f9ccc553
 import itertools
+import warnings
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -16,7 +17,7 @@ import pandas as pd
 
 from .cuts import added, common_order, left_out
 from .side_by_side import by_order
-from ..basics.errors import InputError, PathLike
+from ..basics.errors import InputError, InputWarning, PathLike
 from ..versions.alignment import align
 from ..versions.cues import CUE_RATE, Cues, audio_cues, score_cues
 from ..versions.following import as_score, follow
@@ -92,6 +93,10 @@ def by_score(
     for table, order in zip(tables, common_order([table["measure"].tolist() for table in tables]), strict=True):
         table["order"] = order
         table["length"] = 60 * table["quarters"]
+    for path, table in zip(paths.values(), tables[1:], strict=True):
+        if not any(table["order"].isin(other["order"]).any() for other in tables[1:] if other is not table):
+            message = f"{path} shares no measure with the other recordings, so it is measured but not compared."
+            warnings.warn(message, InputWarning, stacklevel=3)
     written = score_cues(score)
     placed = []
     for (name, path), cues, found, table in zip(paths.items(), heard, followed, tables[1:], strict=True):

@@ -16,7 +16,6 @@ import numpy as np
 from ..basics.audio import RATE
 from ..basics.errors import InputError, PathLike
 from ..basics.features import HOP, Features
-from ..basics.media import AUDIO_ENDINGS  # noqa: F401
 from ..basics.progress import parallel_map
 from .annotation import annotate
 from .pairing import Pairings, check_notes

@@ -29,14 +29,23 @@ def _seconds(marked: np.ndarray) -> float:
     return np.count_nonzero(marked) / CUE_RATE
 
 # %% ../../nbs/2_versions/reference/passages.ipynb #b2064d98
+_CLIP = 8  # seconds
+
+
 def _bound(seconds: float) -> float:
     "The evidence that unrelated music of this length stays under."
     return 0.45 * seconds**0.7
 
 
+def _convincing_clip(match: Match, heard: Sequence[_Heard]) -> bool:
+    short, long = sorted(_seconds(h.pitched) for h in heard)
+    lengths = np.ptp(np.hstack(match.paths), axis=1) + 8
+    pace = abs(np.log2(lengths[0] / lengths[1]))
+    chances = 0.08 * abs(match.transposition) + 0.3 * pace + 0.07 * np.log2(long / short)
+    return short < _CLIP and sum(match.evidence) > (0.27 + 0.01 * short + chances) * short**0.5
+
+
 def _convincing(match: Match, heard: Sequence[_Heard]) -> bool:
-    if not match.paths:
-        return False
     edges = np.hstack([path[:, [0, -1]] for path in match.paths])
     # The pitched seconds of each version before, in, between and after the paths.
     stretches = np.array(
@@ -123,8 +132,10 @@ def shared_passages(
     heard = [_Heard(a, names[0]), _Heard(b, names[1])]
     order = -1 if len(a.level) > len(b.level) else 1
     match = search(*[a, b][::order])
-    if not _convincing(match, heard[::order]):
-        raise InputError(f"{names[0]} and {names[1]} are different music, or share too little of it to be aligned.")
+    if not (match.paths and (_convincing(match, heard[::order]) or _convincing_clip(match, heard))):
+        clip = min(_seconds(h.pitched) for h in heard) < _CLIP
+        doubt = "one is too short to tell. Give 10 s or more" if clip else "share too little of it to be aligned"
+        raise InputError(f"{names[0]} and {names[1]} are different music, or {doubt}.")
     return match.transposition * order, [path[::order] for path in _passages(match, heard[::order])]
 
 # %% ../../nbs/2_versions/reference/passages.ipynb #7301a1dc
