@@ -1808,6 +1808,8 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                                                                      'xvrep_nb/versions/passages.py'),
                                             'xvrep_nb.versions.passages._convincing': ( '2_versions/reference/passages.html#_convincing',
                                                                                         'xvrep_nb/versions/passages.py'),
+                                            'xvrep_nb.versions.passages._convincing_clip': ( '2_versions/reference/passages.html#_convincing_clip',
+                                                                                             'xvrep_nb/versions/passages.py'),
                                             'xvrep_nb.versions.passages._earlier_copy': ( '2_versions/reference/passages.html#_earlier_copy',
                                                                                           'xvrep_nb/versions/passages.py'),
                                             'xvrep_nb.versions.passages._extent': ( '2_versions/reference/passages.html#_extent',

@@ -26,7 +26,7 @@ _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)(e[+-]?\d{1,2})?", re.IGNORECAS
 # The names of each column, with the preferred ones first.
 _STARTS = ("start", "starts", "starttime", "starttimes", "startseconds", "time", "times", "timeseconds", "seconds")
 _MEASURES = ("measure", "measures", "measurenumber", "bar", "bars", "barnumber", "label")
-_Rows = list[tuple[int, str, str]]  # the number of a line, its start and its measure
+type _Rows = list[tuple[int, str, str]]  # the number of a line, its start and its measure
 
 
 def _cells(line: str, separator: str) -> list[str]:
@@ -120,7 +120,8 @@ def _joined(measures: list[np.ndarray], rows: np.ndarray, times: np.ndarray) -> 
     reach = max(1, np.median(steps)) + 1e-3
     joined = steps <= reach
     for numbers, matched in zip(measures, rows, strict=True):
-        first, last, returns = matched[:-1], matched[1:] - 1, np.cumsum(np.diff(numbers, prepend=-np.inf) <= 0)
+        first, last = matched[:-1], matched[1:] - 1
+        returns = np.cumsum(np.diff(numbers, prepend=-np.inf) <= 0)
         joined &= (returns[first] == returns[last]) & (numbers[last] - numbers[first] < reach - 2e-3)
     in_a, in_b = np.diff(times)
     in_a = in_a * np.median(in_b / in_a)

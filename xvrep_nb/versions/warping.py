@@ -60,7 +60,8 @@ class Alignment(Drawable):
 
     def __call__(self, seconds: ArrayLike) -> Any:
         "The time in b for each time in a; NaN where there is none."
-        seconds, spans = np.asarray(seconds, dtype=float), self.spans
+        seconds = np.asarray(seconds, dtype=float)
+        spans = self.spans
         passage = np.searchsorted(spans[:, 0], seconds, side="right") - 1
         inside = (passage >= 0) & (seconds <= spans[passage, 1])
         return np.where(inside, np.interp(seconds, *np.hstack(self.passages)), np.nan)[()]
