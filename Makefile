@@ -14,7 +14,7 @@ demo: setup
 	"$(BIN)/xvrep" demo
 
 # Each worker gets one thread, and the notebooks get an empty cache.
-# librosa compiles at its first import, which workers must not do at once: see nbs/0_basics/reference/imports.ipynb.
+# librosa compiles at its first import, which workers must not do at once: see nbs/0_basics/reference/progress.ipynb.
 test: export XVREP_SCALE := test
 test: export OMP_NUM_THREADS := 1
 test: export OPENBLAS_NUM_THREADS := 1
@@ -41,14 +41,16 @@ outputs: export
 bench: setup
 	"$(BIN)/python" benchmarks/run.py
 
-# A recorded study: PART is main, questions, orchestral, cv, sv, scores or ablation. SCORES and SAMPLES name optional folders.
+# A recorded study: PART is main, questions, orchestral, cv, sv, scores, robustness or ablation.
+# SCORES, SAMPLES, SOUNDFONTS and INIT are the options of `xvrep study`.
 # The held-out orchestra is made from a SoundFont: apt-get install fluidsynth csound-soundfont
 PART ?= main
 TEST_SAMPLES ?= .tools/csound
 STUDY_FOLDER ?= results/$(if $(filter main questions,$(PART)),cross_version,bundled)
-study: setup | $(if $(filter orchestral cv sv,$(PART)),,$(TEST_SAMPLES))
+study: setup | $(if $(filter orchestral cv sv robustness,$(PART)),,$(TEST_SAMPLES))
 	"$(BIN)/xvrep" study $(PART) -o "$(STUDY_FOLDER)" $(if $(filter orchestral cv sv,$(PART)),,--overwrite) --test-samples "$(TEST_SAMPLES)" \
-		$(if $(SCORES),--scores "$(SCORES)") $(if $(SAMPLES),--samples $(SAMPLES))
+		$(if $(SCORES),--scores "$(SCORES)") $(if $(SAMPLES),--samples $(SAMPLES)) \
+		$(if $(SOUNDFONTS),--soundfonts $(SOUNDFONTS)) $(if $(INIT),--init "$(INIT)")
 
 .tools/csound: | setup
 	"$(BIN)/python" scripts/build_bank.py folder /usr/share/sounds/sf2/sf_GMbank.sf2 $@.part

@@ -26,9 +26,9 @@ title: Performance
 `make bench` writes this page. It ran on {cores} cores of an {processor} {bfloat16} bfloat16, on rendered audio. The
 [teacher's page](teaching.ipynb) has the time of each lesson.
 
-**Only x86 processors have run the package.** On a CUDA GPU, which is chosen if there is one, the CQT, the harmonic
-stacking, the singing representations, augmentation, training and inference [go there](0_basics/reference/arrays.ipynb).
-Decoding, the tuning estimate, MFCC, chroma, pitch tracking and the alignment's search stay on the processor. A
+**Only x86 processors have run the package.** On a CUDA GPU, which is [chosen](0_basics/reference/settings.ipynb) if
+there is one, the harmonic stacking, the singing representations, augmentation, training and inference go there.
+Decoding, the CQT, MFCC, chroma, pitch tracking and alignment stay on the processor. A
 cross-version batch takes one read from each recording in it, whatever the number of segments, and singing clips stay
 on the device if they fit. Without a GPU, the tests run the same code on the processor's tensors, and check their
 placement on torch's `meta` device. `tests/test_devices.py` also has tests that need a GPU, and those have not run.

@@ -1,6 +1,5 @@
 """Networks, extractors, classifiers, splits and the two commands."""
 
-import argparse
 import copy
 import subprocess
 import sys
@@ -35,7 +34,7 @@ from xvrep_nb.singing.recipes import RECIPES
 from xvrep_nb.singing.voices import Singer, Style, synthesize
 from xvrep_nb.studies.singing import EXPERIMENTS, run_experiment
 from xvrep_nb.studies.splits import split_gains
-from xvrep_nb.tools import singing_commands
+from xvrep_nb.tools import cli
 
 PAPER = RECIPES["paper"]
 SMALL = replace(RECIPES["test"], steps=30)
@@ -70,10 +69,7 @@ def network_accuracy(extractor, clips):
 
 
 def run(*words):
-    parser = argparse.ArgumentParser()
-    singing_commands.add_commands(parser.add_subparsers())
-    args = parser.parse_args([str(word) for word in words])
-    return args.run(args)
+    return cli.main([str(word) for word in words])
 
 
 @pytest.mark.parametrize(("kernel", "pool"), [((4, 1), (4, 4)), ((1, 16), (2, 2)), ((3, 3), (1, 3))])
@@ -309,9 +305,9 @@ def test_the_commands_from_a_folder_to_new_labels(folder, tmp_path, capsys):
 
 
 def test_the_commands_offer_everything_and_load_nothing_heavy():
-    assert (singing_commands._REPRESENTATIONS, singing_commands._SPLITS) == (REPRESENTATIONS, SPLITS)
-    assert (*EXPERIMENTS, "pretraining") == singing_commands._EXPERIMENTS
-    code = "import sys, xvrep_nb.tools.singing_commands; assert not {'torch', 'librosa', 'numpy'} & set(sys.modules)"
+    assert (cli._REPRESENTATIONS, cli._SPLITS) == (REPRESENTATIONS, SPLITS)
+    assert (*EXPERIMENTS, "pretraining", "nested") == cli._EXPERIMENTS
+    code = "import sys, xvrep_nb.tools.cli; assert not {'torch', 'librosa', 'numpy'} & set(sys.modules)"
     subprocess.run([sys.executable, "-c", code], check=True)
 
 

@@ -36,6 +36,7 @@ _HOMES = {
     "sections": "analysis.sections",
     "compare": "analysis.comparison",
     "search": "analysis.search",
+    "evaluate": "studies.bench",
     "view": "tools.analysis",
     "techniques": "singing.techniques",
     "vocalset": "singing.vocalset",

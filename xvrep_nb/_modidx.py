@@ -1297,6 +1297,7 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                     'xvrep_nb.tools.cli._recipe_changes': ( '7_tools/reference/cli.html#_recipe_changes',
                                                                             'xvrep_nb/tools/cli.py'),
                                     'xvrep_nb.tools.cli._report_each': ('7_tools/reference/cli.html#_report_each', 'xvrep_nb/tools/cli.py'),
+                                    'xvrep_nb.tools.cli._retrain': ('7_tools/reference/cli.html#_retrain', 'xvrep_nb/tools/cli.py'),
                                     'xvrep_nb.tools.cli._say': ('7_tools/reference/cli.html#_say', 'xvrep_nb/tools/cli.py'),
                                     'xvrep_nb.tools.cli._search': ('7_tools/reference/cli.html#_search', 'xvrep_nb/tools/cli.py'),
                                     'xvrep_nb.tools.cli._show_name': ('7_tools/reference/cli.html#_show_name', 'xvrep_nb/tools/cli.py'),

@@ -231,7 +231,6 @@ def _demo(args: argparse.Namespace) -> None:
 
 # %% ../../nbs/7_tools/reference/cli.ipynb #74295c09
 _TRAINING = (
-    _option("corpus", "a folder of WORK/VERSION.wav", "CORPUS", type=_path),
     _option("--steps", "batches to train on (default: by the scale)", type=_at_least(1)),
     _option("--network", "default: by the scale", choices=("compact", "paper")),
 )
@@ -242,6 +241,7 @@ def _recipe_changes(args: argparse.Namespace) -> dict[str, Any]:
 
 # %% ../../nbs/7_tools/reference/cli.ipynb #bcf2e0c1
 @_command(
+    _option("corpus", "a folder of WORK/VERSION.wav", "CORPUS", type=_path),
     *_TRAINING,
     _option("-o --output", "the file to write", "MODEL", type=_path, required=True),
     _option("--overwrite", "replace MODEL if it exists", action="store_true"),
@@ -257,7 +257,7 @@ def _train(args: argparse.Namespace) -> None:
     from xvrep_nb.learning.devices import process_group
     from xvrep_nb.learning.models import check_vacant, load_model, save_model
     from xvrep_nb.learning.objectives import adapting_recipe, default_recipe
-    from xvrep_nb.learning.training import train
+    from xvrep_nb.studies.bench import train_and_check
     from xvrep_nb.versions.corpus import open_corpus
 
     check_vacant(args.output, overwrite=args.overwrite)
@@ -271,28 +271,32 @@ def _train(args: argparse.Namespace) -> None:
         corpus = open_corpus(args.corpus)
         check_writable(args.output.parent)
         _say(f"Training {args.method} for {recipe.steps} steps on {corpus}")
-        model = train(corpus, method=args.method, recipe=recipe, init=args.init, seed=args.seed)
+        model, verdict = train_and_check(corpus, method=args.method, recipe=recipe, init=args.init, seed=args.seed)
         if first:
             save_model(model, args.output, overwrite=args.overwrite)
             _say(", ".join(f"{name} {model.history.recent(name):.3f}" for name in model.history.curves))
-            _say(f"The model is in {args.output}")
+            _say(f"{verdict}\nThe model is in {args.output}")
 
 # %% ../../nbs/7_tools/reference/cli.ipynb #fc78d619
 _PASSAGE: Any = ("WORK", "VERSION", "START", "STOP")
 
 
 @_command(
+    _option(
+        "corpus", "a folder of WORK/VERSION.wav (default: public real recordings)", "CORPUS", nargs="?", type=_path
+    ),
     *_TRAINING,
     *_output("DIR", "for the tables and figures"),
+    _option("--model", "only score these beside the controls: bundled names or files", nargs="+", action="extend"),
     _option("--test-works", "to hold out (default: a quarter)", "WORK", nargs="+", default=()),
     _option("--test-versions", "to hold out (default: a quarter)", "VERSION", nargs="+", default=()),
     _option("--test-range", "a passage to hold out, in seconds", _PASSAGE, nargs=4, action="append", default=[]),
     _option("--seeds", "how many times to train everything (default: 1)", type=_at_least(1), default=1),
 )
 def _evaluate(args: argparse.Namespace) -> None:
-    "run the cross-version paper's experiments on a corpus"
+    "run the cross-version paper's experiments on a corpus, or score given models"
     from xvrep_nb.learning.objectives import default_recipe
-    from xvrep_nb.studies.evaluation import FILES, evaluate
+    from xvrep_nb.studies import bench, evaluation
     from xvrep_nb.tools.outputs import Output
 
     try:
@@ -300,21 +304,31 @@ def _evaluate(args: argparse.Namespace) -> None:
     except ValueError:
         raise InputError("--test-range takes a work, a version, and a start and a stop in seconds.") from None
     held_out = {"works": args.test_works, "versions": args.test_versions, "ranges": ranges}
-    recipe = default_recipe(**_recipe_changes(args))
-    with Output(args.output, FILES, "an evaluation", [args.corpus], args.overwrite).writing() as draft:
-        _say(evaluate(args.corpus, draft, **held_out, recipe=recipe, seeds=args.seeds))
-    _say(f"The tables and figures are in {args.output}")
+    if args.corpus and not args.model:
+        recipe = default_recipe(**_recipe_changes(args))
+        with Output(args.output, evaluation.FILES, "an evaluation", [args.corpus], args.overwrite).writing() as draft:
+            _say(evaluation.evaluate(args.corpus, draft, **held_out, recipe=recipe, seeds=args.seeds))
+    elif _recipe_changes(args) or args.seeds > 1:
+        raise InputError("--steps, --network and --seeds are for training, which needs a corpus and no --model.")
+    else:
+        inputs = [args.corpus] if args.corpus else []
+        with Output(args.output, bench.FILES, "a table of models' scores", inputs, args.overwrite).writing() as draft:
+            _say(bench.write_scores(args.corpus, args.model or (), draft, **held_out))
+    _say(f"The results are in {args.output}")
 
 # %% ../../nbs/7_tools/reference/cli.ipynb #69d2d11f
 _BUNDLED = ("orchestral", "cv", "sv")
 
 
 @_command(
-    _option("part", "what to make", choices=("main", "questions", *_BUNDLED, "scores", "ablation")),
+    _option("part", "what to make", choices=("main", "questions", *_BUNDLED, "scores", "robustness", "ablation")),
     *_output("DIR", "for the results"),
     _option("--test-samples", "the samples of the held-out orchestra", "DIR", type=_path),
     _option("--scores", "OpenScore movements as MIDI or MusicXML (default: download them)", "DIR", type=_path),
     _option("--samples", "further samples for the bundled models", "DIR", type=_path, nargs="+", default=()),
+    _option("--soundfonts", "General MIDI SoundFonts for the second stage", "FILE", type=_path, nargs="+", default=()),
+    _option("--init", "the model after the first stage, which is then skipped", "FILE", type=_path),
+    _option("--without", "performers to leave out of training", "NAME", nargs="+", default=()),
     _option("--seeds", "how many times main and questions train everything (default: 3)", type=int, default=3),
 )
 def _study(args: argparse.Namespace) -> None:
@@ -326,7 +340,10 @@ def _study(args: argparse.Namespace) -> None:
     if args.part in _BUNDLED:
         check_vacant(args.output / FILES[args.part][0], overwrite=args.overwrite)
     inputs = [folder for folder in (args.scores, args.test_samples, *args.samples) if folder]
-    options = {name: getattr(args, name) for name in ("scores", "samples", "test_samples", "seeds")}
+    options = {
+        name: getattr(args, name)
+        for name in ("scores", "samples", "test_samples", "seeds", "soundfonts", "init", "without")
+    }
     with Output(args.output, FILES[args.part], f"the study {args.part}", inputs, args.overwrite).writing() as draft:
         _say(run_study(args.part, draft, models=args.output, **options))
     _say(f"The results are in {args.output}")
@@ -334,7 +351,7 @@ def _study(args: argparse.Namespace) -> None:
 # %% ../../nbs/7_tools/reference/cli.ipynb #fd0cd018
 # Spelled out here, since their own modules load torch.
 _REPRESENTATIONS = ("Hand-crafted", "MelSpec", "Scattering", "STFT", "Multi-1", "Multi-2", "Wave")
-_EXPERIMENTS = ("representations", "kernels", "dimensions", "training", "pretraining")
+_EXPERIMENTS = ("representations", "kernels", "dimensions", "training", "pretraining", "nested")
 _SPLITS = ("singers", "takes", "clips", "each-singer", "official")
 _STUDY_FILES = (".csv", ".png", "_runs.csv", "_f1.csv", "_f1.png", "_confusion.csv", "_confusion.png", "_tsne.png")
 
@@ -344,6 +361,19 @@ def _some(flag: str, about: str, choices: Sequence[str], default: Sequence[str])
     return _option(flag, about, "NAME", nargs="+", choices=choices, default=default)
 
 # %% ../../nbs/7_tools/reference/cli.ipynb #78fe0a5b
+def _retrain(args: argparse.Namespace, source: Path | None) -> None:
+    from xvrep_nb.learning.models import check_vacant
+    from xvrep_nb.studies.technique_model import retrain
+    from xvrep_nb.tools.outputs import Output
+
+    if source is None:
+        raise InputError("--retrain needs real voices. Name their folder, or pass --download.")
+    check_vacant(saved := args.output / "techniques.safetensors", overwrite=args.overwrite)
+    with Output(args.output, ["techniques.txt"], "a classifier's card", [source], args.overwrite).writing() as draft:
+        model = retrain(source, draft)
+    _say(f"{model!r}\nApply it with: xvrep techniques {saved} RECORDING")
+
+
 def _compare_singing(args: argparse.Namespace, clips: Any, experiments: Sequence[str], recipe: Any) -> None:
     from xvrep_nb.singing.evaluation import splits
     from xvrep_nb.studies.singing import run_experiment
@@ -373,6 +403,7 @@ def _compare_singing(args: argparse.Namespace, clips: Any, experiments: Sequence
 # %% ../../nbs/7_tools/reference/cli.ipynb #0c95feec
 @_command(
     _option("folder", "VocalSet, LABEL/SINGER_*.wav, or a CSV file (default: synthetic voices)", nargs="?", type=_path),
+    _option("--retrain", "only train the classifier of `xvrep techniques` anew on these voices", action="store_true"),
     _option("--download", "download VocalSet, which takes gigabytes, and use it", action="store_true"),
     *_output("DIR", "for the tables, figures and classifier"),
     _some("--experiments", "what to compare", (*_EXPERIMENTS, "all", "none"), ["representations"]),
@@ -397,6 +428,8 @@ def _singing(args: argparse.Namespace) -> None:
 
     if args.download and args.folder:
         raise InputError("Name a folder or pass --download, but not both.")
+    if args.retrain:
+        return _retrain(args, download_vocalset() if args.download else args.folder)
     recipe = replace(current_recipe(), tracker=args.tracker)
     recipe = recipe if args.steps is None else replace(recipe, steps=args.steps, epochs=0)
     experiments = [name for name in _EXPERIMENTS if name in args.experiments or "all" in args.experiments]
