@@ -291,8 +291,8 @@ def test_the_commands_from_a_folder_to_new_labels(folder, tmp_path, capsys):
     assert pd.read_csv(out / "representations_singers_f1.csv").columns[1] == "'=airy$"
 
     saved = (out / "classifier.safetensors").read_bytes()
-    with pytest.raises(InputError, match="--overwrite"):
-        run("singing", folder, "-o", out, "--experiments", "none", "--seed", 1)
+    assert run("singing", folder, "-o", out, "--experiments", "none", "--seed", 1) == 1
+    assert "--overwrite" in capsys.readouterr().err
     run("singing", folder, "-o", out, *common, "--repeats", 1, "--representations", "Hand-crafted", "--seed", 1)
     assert (out / "classifier.safetensors").read_bytes() == saved
 
