@@ -12,7 +12,8 @@ from xvrep_nb.learning.embedding import run_network
 from xvrep_nb.learning.objectives import default_recipe
 from xvrep_nb.signals.scattering import Scattering
 from xvrep_nb.tools import hear
-from xvrep_nb.versions.examples import example_score, render_corpus
+from xvrep_nb.versions.examples import example_score
+from xvrep_nb.versions.rendering import render_corpus
 
 SR = 22_050
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="There is no GPU.")

@@ -16,8 +16,9 @@ from xvrep_nb.learning.objectives import Recipe, adapting_recipe, default_recipe
 from xvrep_nb.learning.supervision import envelope_error, frame_labels, supervised_step
 from xvrep_nb.learning.training import triplet_step
 from xvrep_nb.learning.triplets import Distances, list_pairs, triplet_batch
-from xvrep_nb.versions.examples import example_score, render_corpus
+from xvrep_nb.versions.examples import example_score
 from xvrep_nb.versions.parts import INSTRUMENTS
+from xvrep_nb.versions.rendering import render_corpus
 from xvrep_nb.versions.spans import inside
 
 

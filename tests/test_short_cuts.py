@@ -12,7 +12,8 @@ from xvrep_nb.learning.draft import draft
 from xvrep_nb.learning.networks import ARCHITECTURES, Architecture, Layer
 from xvrep_nb.learning.objectives import adapting_recipe, default_recipe
 from xvrep_nb.signals.scattering import Scattering
-from xvrep_nb.versions.examples import example_score, render_corpus
+from xvrep_nb.versions.examples import example_score
+from xvrep_nb.versions.rendering import render_corpus
 
 SMALL = Architecture((Layer("conv", 4, (5, 3)), Layer("pool", 0, (9, 250), (9, 1)), Layer("conv", 8, (2, 1))))
 

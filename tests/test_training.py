@@ -14,12 +14,16 @@ import torch
 from corpora import clock_corpus
 
 import xvrep_nb as xv
+from xvrep_nb.analysis.measures import ssm_correlation
 from xvrep_nb.basics.cache import cache_folder
 from xvrep_nb.learning.augmentation import NO_AUGMENTATION
 from xvrep_nb.learning.batches import Batching
+from xvrep_nb.learning.embedding import embed_recording
 from xvrep_nb.learning.loop import TrainingError
 from xvrep_nb.learning.objectives import default_recipe
-from xvrep_nb.versions.examples import example_score, render_corpus
+from xvrep_nb.learning.training import standardise
+from xvrep_nb.versions.examples import builtin_scores, example_score
+from xvrep_nb.versions.rendering import render_corpus
 
 STORED = Path(__file__).parent / "stored"
 
@@ -40,6 +44,22 @@ def test_training_lowers_the_loss(folder, method):
     assert (
         method == "sup" or np.mean(curves["positive distance"][-10:]) < np.mean(curves["negative distance"][-10:]) - 1
     )
+
+
+@pytest.mark.parametrize(
+    ("method", "changes"), [("sup", {}), ("cv", {"loss": "infonce", "batching": Batching(2, 4, 8, NO_AUGMENTATION)})]
+)
+def test_training_beats_the_untrained_network_on_other_works_and_orchestras(method, changes):
+    """By the SSM correlation with the instruments. So short a CV run needs InfoNCE and plain batches."""
+    scores = list(builtin_scores(6, seconds=25).items())
+    training = xv.open_corpus(render_corpus(dict(scores[:4]), ["symphony", "studio"]))
+    test = xv.open_corpus(render_corpus(dict(scores[4:]), ["chamber", "theatre"]))
+
+    def correlation(model):
+        return np.mean([ssm_correlation(embed_recording(r, model), test.labels(r)) for r in test.recordings])
+
+    trained = xv.train(training, method=method, recipe=default_recipe(steps=50, **changes))
+    assert correlation(trained) > correlation(standardise(xv.new_model(), training)) + 0.05
 
 
 def test_the_seed_decides_the_weights_and_leaves_torch_alone(folder):
