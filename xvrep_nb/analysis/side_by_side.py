@@ -90,10 +90,10 @@ class Comparison(Drawable):
         for quantity, unit in ("tempo", "%"), ("level", "dB"):
             own = {f"{quantity}_{name}": name for name in ("change", "uncertainty", "distinct")}
             rows = self.table.rename(columns=own).dropna(subset="change").assign(quantity=quantity, unit=unit)
-            size = np.abs(rows["change"])
+            beyond = rows["change"].abs() - rows["uncertainty"]
             if quantity == "tempo":  # Half as fast is as far off as twice as fast.
-                size = np.maximum(size, 100 * size / (100 + rows["change"]))
-            parts.append(rows.loc[(size * (1 - rows["uncertainty"] / (rows["change"].abs() + 1e-9))).nlargest(5).index])
+                beyond /= 1 + rows["change"].clip(upper=0) / 100
+            parts.append(rows.loc[beyond.nlargest(5).index])
         columns = "version against measure turn start stop quantity change uncertainty unit distinct"
         return pd.concat(parts, ignore_index=True)[columns.split()]
 
