@@ -30,7 +30,7 @@ def inside(embedding: xv.Features, start: float, seconds: float, rules: str) -> 
     return times[(times > 8.1) & (times < seconds - 8.1)]
 
 
-def agreement(recordings: Path) -> pd.DataFrame:
+def agreement(recordings: Path, model: str | None) -> pd.DataFrame:
     """The mean F-measure at 1 s between the boundaries of the first 100 s alone and in each context."""
     contexts = {
         "silence": np.zeros(8 * RATE),
@@ -41,10 +41,10 @@ def agreement(recordings: Path) -> pd.DataFrame:
     for name in RECORDINGS:
         music = xv.load_audio(recordings / name)[: 100 * RATE]
         seconds = len(music) / RATE
-        alone = xv.embed(music, sr=RATE)
+        alone = xv.embed(music, sr=RATE, model=model)
         for context, sound in contexts.items():
             for place, parts, start in ("after", [music, sound], 0), ("before", [sound, music], len(sound) / RATE):
-                joined = xv.embed(np.concatenate(parts), sr=RATE)
+                joined = xv.embed(np.concatenate(parts), sr=RATE, model=model)
                 row = {"context": f"{context} {place}"}
                 for rules in RULES:
                     found = inside(joined, start, seconds, rules)
@@ -56,4 +56,6 @@ def agreement(recordings: Path) -> pd.DataFrame:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("data", type=Path, help="a folder laid out as XVREP_DATA is")
-    print(agreement(parser.parse_args().data / "recordings").round(2).to_string())
+    parser.add_argument("--model", help="a bundled name or a file")
+    arguments = parser.parse_args()
+    print(agreement(arguments.data / "recordings", arguments.model).round(2).to_string())

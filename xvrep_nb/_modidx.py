@@ -61,6 +61,8 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                                                                                'xvrep_nb/analysis/matrices.py'),
                                             'xvrep_nb.analysis.matrices.Similarity.plot': ( '4_analysis/reference/matrices.html#similarity.plot',
                                                                                             'xvrep_nb/analysis/matrices.py'),
+                                            'xvrep_nb.analysis.matrices.check_same_model': ( '4_analysis/reference/matrices.html#check_same_model',
+                                                                                             'xvrep_nb/analysis/matrices.py'),
                                             'xvrep_nb.analysis.matrices.contrast': ( '4_analysis/reference/matrices.html#contrast',
                                                                                      'xvrep_nb/analysis/matrices.py'),
                                             'xvrep_nb.analysis.matrices.look_up': ( '4_analysis/reference/matrices.html#look_up',

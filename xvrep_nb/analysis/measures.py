@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .boundaries import boundary_f, novelty, pick_peaks
-from .matrices import look_up, vectors
+from .matrices import check_same_model, look_up, vectors
 from .similarity import prepare
 from ..basics.audio import Audio, load_audio, peak_normalise
 from ..basics.errors import InputError
@@ -94,6 +94,7 @@ def nearest_times(
     "For each query, the time of the most similar target. Zero and unknown frames match nothing, which gives NaN."
     a = np.nan_to_num(unit_length(vectors(queries)))
     b = np.nan_to_num(unit_length(vectors(targets)))
+    check_same_model(queries, targets)
     if len(a) != len(b):
         raise InputError(f"Both need the same kind of features. They have {len(a)} and {len(b)} numbers a frame.")
     times = targets.times[b.any(0)]

@@ -13,7 +13,7 @@ import numpy as np
 import torch
 from torch import nn
 
-from .matrices import look_up, vectors
+from .matrices import check_same_model, look_up, vectors
 from ..basics.errors import InputError
 from ..basics.features import Features
 from ..learning.loop import History
@@ -59,6 +59,7 @@ def labelled_frames(
         targets.append(y.T[known])
     if len({(x.shape[1], y.shape[1]) for x, y in zip(inputs, targets, strict=True)}) > 1:
         raise InputError("Every recording needs the same kind of features and the same classes.")
+    check_same_model(*(as_features(features) for features, _ in examples))
     if not sum(map(len, inputs)):
         raise InputError("No frame has both features and labels.")
     x = np.concatenate(inputs, dtype=np.float32)

@@ -13,7 +13,7 @@ import numpy as np
 import torch
 from torch import nn
 
-from .matrices import vectors
+from .matrices import check_same_model, vectors
 from xvrep_nb.analysis.probe_frames import (
     EarlyStop,
     Examples,
@@ -63,6 +63,7 @@ class Probe:
     deviation: np.ndarray  # their standard deviation
     labels: Sequence[str] | None  # the names of the classes
     history: History  # its training curves
+    kind: Features  # of the features that it was trained on, without their frames
 
     def __repr__(self) -> str:
         return f"Probe({len(self.mean)} inputs, trained for {len(self.history)} steps)"
@@ -72,6 +73,7 @@ class Probe:
         features = as_features(features)
         if len(x := vectors(features)) != len(self.mean):
             raise InputError(f"The probe was trained on {len(self.mean)} numbers a frame, and these have {len(x)}.")
+        check_same_model(self.kind, features)
         with torch.no_grad():
             scores = self.network(torch.tensor((x.T - self.mean) / self.deviation, dtype=torch.float32))
         return Features(scores.double().sigmoid().numpy().T, features.times, self.labels, title="Probability")
@@ -79,6 +81,7 @@ class Probe:
     def score(self, examples: Examples) -> dict[str, float]:
         "The `classification_scores` over all frames of some recordings, each given as (features, labels)."
         x, y = labelled_frames(examples)
+        check_same_model(self.kind, *(as_features(features) for features, _ in examples))
         return classification_scores(Features(y.T, np.arange(len(y)), class_names(examples)), self(x.T))
 
 # %% ../../nbs/4_analysis/03_probes.ipynb #4de9bef3
@@ -115,7 +118,7 @@ def train_probe(
     history = fit(network, measure, schedule, stop=stop, label="Probe")
     if stop and len(stop.losses) > 1:
         network.load_state_dict(stop.best)
-    return Probe(network.cpu(), mean, deviation, names, history)
+    return Probe(network.cpu(), mean, deviation, names, history, as_features(examples[0][0]).at([]))
 
 # %% ../../nbs/4_analysis/03_probes.ipynb #b7b50b81
 def _mean(values: np.ndarray | list[float]) -> float:

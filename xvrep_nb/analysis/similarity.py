@@ -56,4 +56,4 @@ def prepare(
     smooth[:, size < 1e-6 * size.max()] = 0  # What is 120 dB down is silence with rounding errors.
     smooth[:, ~Features(known, features.times).at(times).values] = np.nan
     labels = features.labels if features.values.ndim == 2 else None
-    return Features(unit_length(smooth), times, labels, title=features.title)
+    return Features(unit_length(smooth), times, labels, title=features.title, model=features.model)
