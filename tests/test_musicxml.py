@@ -254,8 +254,8 @@ CHANGES = {
     "by sound": (
         [
             note(),
-            '<sound><instrument-change id="a"><instrument-sound>brass.french-horn</instrument-sound></instrument-change></sound>'
-            + note(),
+            '<sound><instrument-change id="a"><instrument-sound>brass.french-horn'
+            "</instrument-sound></instrument-change></sound>" + note(),
         ],
         ["flute", "horn"],
     ),
@@ -346,7 +346,7 @@ def test_what_the_file_states_comes_before_the_name(read, name, sound, lyric, ex
         ("Violino Soprano* Basso", "violin female contrabass"),
         ("Violin Soprano* Alto Tenor Bass Continuo", "violin female female male male other"),
         (
-            "Violons Altos Sopranos Altos Ténors Basses Violoncelles Basses",
+            "Violons Altos Sopranos Altos Ténors Basses Vlles Basses",
             "violin viola female female male male cello contrabass",
         ),
         ("Tenor Bass1 Bass2", "male male male"),

@@ -1548,6 +1548,8 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                                                                  'xvrep_nb/versions/holds.py'),
                                          'xvrep_nb.versions.holds._expected': ( '2_versions/reference/holds.html#_expected',
                                                                                 'xvrep_nb/versions/holds.py'),
+                                         'xvrep_nb.versions.holds._moved': ( '2_versions/reference/holds.html#_moved',
+                                                                             'xvrep_nb/versions/holds.py'),
                                          'xvrep_nb.versions.holds._moves': ( '2_versions/reference/holds.html#_moves',
                                                                              'xvrep_nb/versions/holds.py'),
                                          'xvrep_nb.versions.holds.dry_spectrum': ( '2_versions/reference/holds.html#dry_spectrum',

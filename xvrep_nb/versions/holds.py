@@ -36,7 +36,7 @@ def dry_spectrum(
             power[:, shifts == shift] += share * thirds[np.ix_(rows, shifts == shift)] ** 2
     power = uniform_filter1d(power / np.percentile(power.sum(axis=0), 99).clip(1e-20), 3).clip(0)
     echo = np.pad(uniform_filter1d(power, 7), ((0, 0), (7, 0)))[:, :-7]
-    return np.maximum(power - 0.45 * echo, 0.03 * power) ** _ROOT
+    return np.maximum(power - 0.6 * echo, 0.02 * power) ** _ROOT
 
 
 def _expected(score: Score, changes: np.ndarray, heard: np.ndarray, lengths: np.ndarray) -> np.ndarray:
@@ -47,7 +47,9 @@ def _expected(score: Score, changes: np.ndarray, heard: np.ndarray, lengths: np.
         rows = score.notes.pitch.to_numpy() + round(12 * np.log2(partial))
         for edge, sign in (("start", 1), ("end", -1)):
             np.add.at(power, (rows, np.searchsorted(middles, score.notes[edge])), sign / partial**1.2)
-    spectra = power.cumsum(axis=1)[24:108, :-1].round(9).clip(0) ** _ROOT
+    power = power.cumsum(axis=1)[24:108, :-1].round(9).clip(0)
+    power[:, 1:] += 0.001 * power[:, :-1]  # A trace of the echo is left, and a rest sounds like it.
+    spectra = power**_ROOT
     spectra += 0.3 * np.average(spectra.mean(axis=0), weights=lengths) + 1e-6
     colour = gaussian_filter1d(heard.sum(axis=1) + 1e-6, 4) / gaussian_filter1d(spectra @ lengths, 4)
     return spectra * colour[:, None]
@@ -113,22 +115,26 @@ def _moves(frames: np.ndarray, durations: np.ndarray, expected: np.ndarray, hear
     return moves[best[::-1]]
 
 
+def _moved(score: Score, path: np.ndarray, spectrum: np.ndarray) -> np.ndarray:
+    changes = _changes(score, path)
+    seconds = np.interp(changes, *path)
+    frames = np.ceil(CUE_RATE * seconds).astype(int).clip(0, spectrum.shape[1] - 1)
+    if len(changes) < 3:
+        return path
+    heard = spectrum[:, frames[0] : frames[-1] + 1]
+    expected = _expected(score, changes, heard, np.diff(frames))
+    moves = _moves(frames - frames[0], _durations(changes, path), expected, heard)
+    moved = np.abs(moves) > _CLOSE
+    seconds = np.where(moved, (frames + moves - 0.5) / CUE_RATE, seconds)
+    points = np.hstack([path[:, np.interp(path[0], changes, moved) == 0], [changes, seconds]])
+    points = points[:, np.argsort(points[0])]
+    return rising(np.array([points[0], np.maximum.accumulate(points[1])]))
+
+
 def settled(
     score: Score,  # the notes
     path: np.ndarray,  # (2, points): seconds in the score above seconds in the recording, for one passage
     spectrum: np.ndarray,  # of the recording, from `dry_spectrum`
 ) -> np.ndarray:
     "The path with its changes moved to where they are heard."
-    changes = _changes(score, path)
-    seconds = np.interp(changes, *path)
-    first, *_, last = frames = np.ceil(CUE_RATE * seconds).astype(int).clip(0, spectrum.shape[1] - 1)
-    if len(changes) < 3:
-        return path
-    heard = spectrum[:, first : last + 1]
-    expected = _expected(score, changes, heard, np.diff(frames))
-    moves = _moves(frames - first, _durations(changes, path), expected, heard)
-    moved = np.abs(moves) > _CLOSE
-    seconds = np.where(moved, (frames + moves - 0.5) / CUE_RATE, seconds)
-    points = np.hstack([path[:, np.interp(path[0], changes, moved) == 0], [changes, seconds]])
-    points = points[:, np.argsort(points[0])]
-    return rising(np.array([points[0], np.maximum.accumulate(points[1])]))
+    return _moved(score, _moved(score, path, spectrum), spectrum)

@@ -180,7 +180,7 @@ def _sounding(keys: np.ndarray, settings: np.ndarray) -> Columns:
     end = cut_by(first >= 123)
     middle = (start + end) // 2
     changed, breath = _at(_controller(settings, 2, 0), middle)
-    velocity = np.where(changed >= start, breath, velocity).astype(float)
+    velocity = np.where(changed >= start, breath, 1.0 * velocity)
     audible = np.ones(len(start), bool)
     for number, normal in ((7, 100), (11, 127)):
         levels = _at(_controller(settings, number, normal), np.array([start, middle, end - 1]).clip(0))[1]

@@ -286,13 +286,13 @@ def _players(number: int, entry: Element, groups: list[str], sung: bool) -> tupl
     plain = re.fullmatch(r"(musicxml )?(part|staff|track|instrument)?[\s\d.,iv]*", shown.lower())
     programs = {item.get("id"): item.findtext("midi-program") for item in entry.iterfind("midi-instrument")}
     instruments = entry.findall("score-instrument") or [Element("none")]
-    players = {}
+    players: dict[str, Part] = {}
     for instrument in instruments:
         own = instrument.findtext("instrument-name", "")
         own *= "piano" not in own.lower()
         names = [shown, own, entry.findtext("part-abbreviation", ""), *groups * bool(plain)]
-        program = programs.get(instrument.get("id")) or entry.findtext(".//midi-program")
-        program = int(program) - 1 if program and (plain or telling(names)) else None
+        stated = programs.get(instrument.get("id")) or entry.findtext(".//midi-program")
+        program = int(stated) - 1 if stated and (plain or telling(names)) else None
         whole = Part(number, telling(names), instrument.findtext("instrument-sound", "").strip(), program, sung)
         players.setdefault("", whole)
         keyboard = whole.sound.startswith("keyboard") and named(shown) == ("other",)

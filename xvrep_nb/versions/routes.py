@@ -38,9 +38,9 @@ def _best_path(heard: np.ndarray, written: np.ndarray, sources: np.ndarray) -> l
             best = np.maximum(best, reached - price)
             reached = reached[sources.T].max(axis=0)
         totals[row + 1] = best + frame @ written - _CHANCE
-    row, state = np.unravel_index(totals.argmax(), totals.shape)
-    path = [int(state)]
-    for before in totals[:row][::-1]:
+    last, state = divmod(int(totals.argmax()), totals.shape[1])
+    path = [state]
+    for before in totals[:last][::-1]:
         ways = [[path[-1]]]
         for way in ways:
             ways += [[*way, source] for source in set(sources[way[-1]].tolist()) if len(way) < len(_PRICES)]
@@ -58,7 +58,7 @@ def _heard_positions(score: Score, heard: Cues, pace: float) -> list[int]:
     edges = CUE_RATE * pace * np.r_[score.measures, max(score.duration, score.measures[-1])]
     step = max(6, (len(heard.level) * np.diff(edges)[rows].sum() / 2e7) ** 0.5)  # frames
     counts = np.maximum(np.round(np.diff(edges)[rows] / step), 2).astype(int)
-    frames = [np.linspace(*edges[row : row + 2], 2 * count + 1)[1::2] for row, count in zip(rows, counts, strict=True)]
+    frames = [np.linspace(edges[row], edges[row + 1], 2 * n + 1)[1::2] for row, n in zip(rows, counts, strict=True)]
     firsts = np.cumsum(counts) - counts  # the first state of each measure
     leading: dict[int, list[int]] = {0: [0]}
     for before, after in dict.fromkeys(pairwise(np.searchsorted(printed, positions).tolist())):
