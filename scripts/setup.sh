@@ -24,7 +24,7 @@ if ! uv --version >/dev/null 2>&1; then
 fi
 
 if ! right_python; then
-    echo "Making .venv with Python $version"
+    echo "Making .venv anew, with Python $version"
     uv venv --quiet --clear --python "$version" .venv
 fi
 

@@ -91,6 +91,14 @@ def test_a_command_stops_before_its_work_if_a_file_of_yours_is_in_the_way(capsys
     assert f"{name}: this is not" in capsys.readouterr().err and held() == {name: b"seconds_a,mine"}
 
 
+def test_a_search_of_other_files_keeps_the_first_hits(capsys):
+    query = ["search", str(xv.example()), "0:02", "0:09", "--nearest", "-o", "out/hits.csv"]
+    assert main([*query[:4], str(xv.example(1)), *query[4:]]) == 0
+    first = held()
+    assert first.keys() == {"hits.csv", "hits.html"}
+    assert main([*query[:4], str(xv.example(2)), *query[4:]]) == 1 and held() == first
+
+
 def test_namesakes_keep_their_results_from_one_call_to_the_next(capsys):
     for version, conductor in enumerate(["karajan", "bernstein"]):
         save_audio(f"{conductor}/01.wav", xv.load_audio(xv.example(version))[:100_000], sr=22_050)

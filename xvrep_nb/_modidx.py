@@ -1288,6 +1288,7 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                     'xvrep_nb.tools.cli._demo': ('7_tools/reference/cli.html#_demo', 'xvrep_nb/tools/cli.py'),
                                     'xvrep_nb.tools.cli._evaluate': ('7_tools/reference/cli.html#_evaluate', 'xvrep_nb/tools/cli.py'),
                                     'xvrep_nb.tools.cli._for_each': ('7_tools/reference/cli.html#_for_each', 'xvrep_nb/tools/cli.py'),
+                                    'xvrep_nb.tools.cli._given_score': ('7_tools/reference/cli.html#_given_score', 'xvrep_nb/tools/cli.py'),
                                     'xvrep_nb.tools.cli._is_classifier': ( '7_tools/reference/cli.html#_is_classifier',
                                                                            'xvrep_nb/tools/cli.py'),
                                     'xvrep_nb.tools.cli._label_clips': ('7_tools/reference/cli.html#_label_clips', 'xvrep_nb/tools/cli.py'),

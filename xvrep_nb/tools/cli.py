@@ -94,6 +94,10 @@ def _for_each(recordings: Sequence[Path], work: Callable[[Path], object]) -> int
     return code
 
 # %% ../../nbs/7_tools/reference/cli.ipynb #4ac1a10f
+def _given_score(args: argparse.Namespace) -> list[Path]:
+    return [args.score] if getattr(args, "score", None) else []
+
+
 def _report_each(
     args: argparse.Namespace, names: Sequence[str], kind: str, write: Callable[[Path, Path], object]
 ) -> int:
@@ -106,7 +110,8 @@ def _report_each(
     def report(recording: Path) -> None:
         stem = stems[recording]
         reserved = [other for other in stems.values() if other.casefold() != stem.casefold()]
-        output = Output(args.output / stem, names, kind, [recording], args.overwrite).first_free(used + reserved)
+        output = Output(args.output / stem, names, kind, [recording, *_given_score(args)], args.overwrite)
+        output = output.first_free(used + reserved)
         used.append(output.folder.name)
         with output.writing() as draft:
             write(recording, draft)
@@ -160,7 +165,9 @@ def _compare(args: argparse.Namespace) -> None:
     from xvrep_nb.tools.comparison_report import FILES, write_comparison
     from xvrep_nb.tools.outputs import Output
 
-    with Output(args.output, FILES, "a comparison", args.recordings, args.overwrite).writing() as draft:
+    with Output(
+        args.output, FILES, "a comparison", args.recordings + _given_score(args), args.overwrite
+    ).writing() as draft:
         comparison = compare(args.recordings, score=args.score)
         write_comparison(comparison, draft)
     _say(f"{comparison}\n{args.output / 'report.html'}")
@@ -190,7 +197,8 @@ def _search(args: argparse.Namespace) -> int:
     query = (args.recording, as_seconds(args.start), as_seconds(args.stop))
     options = {name: getattr(args, name) for name in ("model", "ordered", "count", "nearest")}
     kind = "the search from {1:g} to {2:g} s".format(*query)
-    table = writing_table(args.output, kind, [args.recording], args.overwrite) if args.output else nullcontext()
+    inputs = [args.recording, *args.others]
+    table = writing_table(args.output, kind, inputs, args.overwrite) if args.output else nullcontext()
     with table as draft, warnings.catch_warnings(record=True, action="always", category=SkippedFile) as caught:
         matches = search(*query, args.others or None, **options)
         if draft:
@@ -312,6 +320,7 @@ def _evaluate(args: argparse.Namespace) -> None:
         raise InputError("--steps, --network and --seeds are for training, which needs a corpus and no --model.")
     else:
         inputs = [args.corpus] if args.corpus else []
+        inputs += [_path(model) for model in args.model or ()]
         with Output(args.output, bench.FILES, "a table of models' scores", inputs, args.overwrite).writing() as draft:
             _say(bench.write_scores(args.corpus, args.model or (), draft, **held_out))
     _say(f"The results are in {args.output}")

@@ -46,7 +46,7 @@ def _defined(code: str) -> list[str]:
             case ast.Assign() | ast.AnnAssign():
                 targets = node.targets if isinstance(node, ast.Assign) else [node.target]
                 names += [part.id for target in targets for part in ast.walk(target) if isinstance(part, ast.Name)]
-    return names
+    return [name for name in names if name != "_all_"]  # That one is a note to nbdev.
 
 
 def _used(code: str) -> set[str]:
