@@ -48,7 +48,7 @@ def _expected(score: Score, changes: np.ndarray, heard: np.ndarray, lengths: np.
         for edge, sign in (("start", 1), ("end", -1)):
             np.add.at(power, (rows, np.searchsorted(middles, score.notes[edge])), sign / partial**1.2)
     power = power.cumsum(axis=1)[24:108, :-1].round(9).clip(0)
-    power[:, 1:] += 0.001 * power[:, :-1]  # A trace of the echo is left, and a rest sounds like it.
+    power[:, 1:] += 1e-4 * power[:, :-1]  # A trace of the echo is left, and a rest sounds like it.
     spectra = power**_ROOT
     spectra += 0.3 * np.average(spectra.mean(axis=0), weights=lengths) + 1e-6
     colour = gaussian_filter1d(heard.sum(axis=1) + 1e-6, 4) / gaussian_filter1d(spectra @ lengths, 4)
