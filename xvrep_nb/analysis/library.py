@@ -23,6 +23,7 @@ from ..basics.files import visible
 from ..basics.media import AUDIO_ENDINGS
 from ..basics.progress import progress
 from ..learning.embedding import embed_samples
+from ..learning.models import model_name
 from ..learning.networks import Network
 
 # %% ../../nbs/4_analysis/reference/library.ipynb #092aa284
@@ -52,8 +53,7 @@ def library_embeddings(
         starts, silent = np.transpose(list(stretches(samples)))
         return np.where(silent[np.searchsorted(starts, embeddings.times, "right") - 1], 0, embeddings.values)
 
-    weights = {name: tensor.numpy(force=True) for name, tensor in network.state_dict().items()}
-    values = cached("embeddings", [existing_file(path), network.architecture, network.project, weights], compute)
+    values = cached("embeddings", [existing_file(path), network.architecture, model_name(network)], compute)
     return Features(values, frame_times(values.shape[1], hop=_HOP * HOP))
 
 

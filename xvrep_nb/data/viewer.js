@@ -438,7 +438,7 @@ function intervals(lane, section) {
     left: field("left"), right: field("right"), y: field("y"), height: 0.9, source: boxes,
     fill_color: field("fill"), line_color: field("line"),
   });
-  plot.scatter(field("x"), field("y"), {source: marks, marker: "inverted_triangle", size: 10, color: "#d55e00", line_color: "white"});
+  const {glyph} = plot.scatter(field("x"), field("y"), {source: marks, marker: "inverted_triangle", color: "#d55e00", line_color: null});
   plot.text(field("x"), field("y"), field("text"), {
     source: texts, x_offset: 3, text_baseline: "middle", text_font: FONT, text_font_size: "13px", text_color: "#1c1c1c",
   });
@@ -468,6 +468,7 @@ function intervals(lane, section) {
       fill: long.map(item => (measures || item.doubtful) && !wide(item) ? "#eee" : item.doubtful ? "white" : item.fill),
       line: long.map(item => measures || !wide(item) ? null : item.doubtful ? "#aaa" : "white"),
     };
+    glyph.size = clamp(pixels / points.length / 2, 4, 10);
     marks.data = {x: points.map(item => item.start), y: points.map(item => item.y)};
     const bar = item => measures && !wide(item) ? "▏" : "";
     texts.data = {x: named.map(left), y: named.map(item => item.y), text: named.map(item => bar(item) + item.label)};

@@ -76,7 +76,7 @@ def _section_list(sections: pd.DataFrame, measures: pd.DataFrame | None) -> Tabl
         middles = (measures.start + measures.stop) / 2
         inside = [measures.measure[middles.between(row.start, row.stop)] for row in sections.itertuples()]
         columns["Measures"] = [f"{part.iloc[0]} to {part.iloc[-1]}" if len(part) else "" for part in inside]
-    note = "They are found from what repeats and from changes of sound. Check them by ear."
+    note = "Sections are found from what repeats and from changes of sound. Check them by ear."
     return Table("The form", columns, starts=sections.start, stops=sections.stop, note=note)
 
 # %% ../../nbs/7_tools/reference/report.ipynb #cf091a11
