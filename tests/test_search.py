@@ -54,6 +54,12 @@ def test_an_ordered_search_finds_the_same_bars_in_another_version(start):
     assert best.start == pytest.approx(xv.align(xv.example(), xv.example(2))(start), abs=0.7)
 
 
+@pytest.mark.parametrize("start", [2, 13, 33])
+def test_the_same_instruments_are_found_in_another_orchestra(start):
+    best = xv.search(xv.example(), start, start + 5, xv.example(2)).iloc[0]
+    assert best.start == pytest.approx(xv.align(xv.example(), xv.example(2))(start), abs=5)
+
+
 def test_other_music_and_other_sounds_are_not_found(tmp_path):
     seconds = np.arange(12 * 22_050) / 22_050
     drums = np.random.default_rng(0).uniform(-1, 1, len(seconds)) * np.exp(-20 * (seconds % 0.5))

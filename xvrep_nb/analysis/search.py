@@ -14,6 +14,7 @@ import numpy as np
 import pandas as pd
 
 from .library import as_seconds, embed_each, passage, recordings_in
+from .matrices import check_same_model
 from .similarity import FRAME_RATE
 from ..basics.errors import InputError, PathLike
 from ..basics.features import Features, unit_length
@@ -28,6 +29,7 @@ def match_curve(
     ordered: bool = False,  # compare frame by frame, at 0.7 to 1.4 times the length
 ) -> tuple[np.ndarray, np.ndarray]:
     "For each frame of the target, the score of a match that starts there (-inf if none fits) and its length in frames."
+    check_same_model(query, target)
     size = len(query.times)
     count = len(target.times)
     scores = np.full(count, -np.inf)
@@ -81,7 +83,7 @@ def separation(
         frames = whole.between(middle - reach, middle + reach).values
         variances.append(frames[:, frames.any(axis=0)].var(axis=1).sum())  # Near-silence has vectors of zeros.
     distance = np.sum((query.values.mean(axis=1) - window.values.mean(axis=1)) ** 2)
-    return float(distance / (min(variances) + 1e-6))
+    return float(distance / max(min(variances), 0.15))
 
 # %% ../../nbs/4_analysis/05_search.ipynb #69cf079a
 def shared_changes(
@@ -100,7 +102,7 @@ def shared_changes(
 
 # %% ../../nbs/4_analysis/05_search.ipynb #a54cca9a
 MOST_SEPARATION = 0.9
-LEAST_CHANGES = 0.8
+LEAST_CHANGES = 1.0
 
 # %% ../../nbs/4_analysis/05_search.ipynb #118bb7fe
 def search(
