@@ -8,7 +8,6 @@ import pytest
 import torch
 
 import xvrep_nb as xv
-from xvrep_nb.learning.embedding import run_network
 from xvrep_nb.learning.objectives import default_recipe
 from xvrep_nb.signals.scattering import Scattering
 from xvrep_nb.tools import hear
@@ -55,11 +54,11 @@ def test_training_works_under_the_callers_precision(corpus):
         assert len(xv.train(corpus, recipe=default_recipe(steps=2)).history) == 2
 
 
-def test_a_model_gets_its_mode_back_after_an_error():
-    model = xv.new_model().train()
-    with pytest.raises(ZeroDivisionError):
-        run_network(lambda first, count: 1 / 0, 100, model, 9)
-    assert model.training and torch.is_grad_enabled()
+def test_embedding_leaves_the_model_as_it_was(samples):
+    model = xv.load_model("sv").train()
+    xv.embed(samples, sr=SR, model=model)
+    torch.testing.assert_close(model.state_dict(), xv.load_model("sv").state_dict(), atol=0, rtol=0)
+    assert model.training
 
 
 def test_hear_gives_each_sound_what_it_gets_alone(samples):

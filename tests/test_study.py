@@ -115,4 +115,4 @@ def test_an_evaluation_says_first_what_it_skips_and_deletes_nothing(parts, tmp_p
     assert any("Skipped CV" in str(warning.message) for warning in said)
     assert (tmp_path / "table2.csv").read_text() == "mine" and {path.name for path in tmp_path.iterdir()} < set(FILES)
     retrieval = pd.read_csv(tmp_path / "measures.csv", index_col=0)["retrieval"]
-    assert "CV" not in retrieval and retrieval["Chroma"] > retrieval["noise"] + 0.2
+    assert "CV" not in retrieval and retrieval["untrained"] > retrieval["noise"] + 0.2

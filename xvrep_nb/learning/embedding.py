@@ -15,7 +15,7 @@ import torch
 from ..basics.audio import Audio, load_audio
 from ..basics.errors import InputError, PathLike
 from ..basics.features import HOP, Features, frame_times
-from .devices import evaluating
+from .inference import evaluating
 from .models import as_model, model_name
 from .networks import Network
 from ..signals.hcqt import BINS, PER_OCTAVE, cqt_reader
@@ -40,10 +40,12 @@ def run_network(
     centres = np.arange(0, frames, hop)
     embeddings = []
     probabilities = []
-    with evaluating(model) as device:
+    with evaluating(model) as network:
         for chunk in np.array_split(centres, min(len(centres), 1 + frames // _CHUNK)):
             spectrum = read(chunk[0] - context // 2, chunk[-1] - chunk[0] + context)
-            vectors, logits = model.outputs(torch.as_tensor(spectrum, device=device).float()[None], int(hop))
+            vectors, logits = network.outputs(
+                torch.as_tensor(spectrum, device=network.mean.device).float()[None], int(hop)
+            )
             embeddings.append(vectors[0].numpy(force=True))
             if logits is not None:
                 probabilities.append(logits[0].sigmoid().numpy(force=True))
