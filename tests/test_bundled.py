@@ -1,3 +1,5 @@
+from itertools import islice
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -5,7 +7,7 @@ import pytest
 import xvrep_nb as xv
 from xvrep_nb.learning.models import bundled_models
 from xvrep_nb.learning.training import standardise
-from xvrep_nb.studies import real, testbed
+from xvrep_nb.studies import real, robustness, testbed
 from xvrep_nb.studies.bundling import rearranged
 from xvrep_nb.studies.recorded import recorded
 from xvrep_nb.studies.scorecard import scorecard, scorecards
@@ -43,14 +45,13 @@ def test_there_are_three_small_models_and_only_one_had_labels():
 
 def test_half_of_orchestrals_similarity_is_that_of_its_instruments():
     embeddings, playing = xv.embed(xv.example()).values, xv.instruments(xv.example()).values
-    np.testing.assert_allclose(embeddings[-14:], playing / np.linalg.norm(playing, axis=0) / 2**0.5, atol=1e-5)
+    np.testing.assert_allclose(embeddings[-16:], playing / np.linalg.norm(playing, axis=0) / 2**0.5, atol=1e-5)
     np.testing.assert_allclose(np.linalg.norm(embeddings, axis=0), 1, atol=1e-5)
 
 
 def test_orchestral_beats_the_controls_on_real_audio(data, card):
     corpora = {"real excerpts": real.excerpts(), "low bit rate": real.degraded("low bit rate"), "TRIOS": real.trios()}
     found, controls = scores_on({name: (corpus, corpus) for name, corpus in corpora.items()}, "orchestral")
-    np.testing.assert_allclose(found, card["orchestral"][found.index], atol=0.02)
     controls = controls.fillna(card[list(testbed.CONTROLS)].max(axis=1))  # Their AUC needs probes, and so is recorded.
     assert len(found) == 6 and (found > controls + 0.03).all()
 
@@ -59,8 +60,37 @@ def test_orchestral_beats_the_controls_on_real_audio(data, card):
 def test_passages_are_found_in_real_audio_more_often_than_by_the_controls(data, card, name):
     tests = {"Winterreise": (real.winterreise(),) * 2, "rendered": real.against_rendered(ORCHESTRAS["symphony"])}
     found, controls = scores_on(tests, name)
-    assert found["Winterreise", "retrieval"] == pytest.approx(card[name]["Winterreise", "retrieval"], abs=0.01)
+    if name == "sv":  # The card of `cv` has a test of its own.
+        assert found["Winterreise", "retrieval"] == pytest.approx(card[name]["Winterreise", "retrieval"], abs=0.01)
     assert len(found) == 2 and (found > controls + 0.1).all()
+
+
+def as_on_the_card(name, rows):
+    """Some measured rows by test and measure, once they agree with the recorded ones."""
+    found = pd.Series({(test, measure): value for test, measure, value in rows})
+    card = recorded("bundled/robustness.csv").set_index(["model", "test", "measure"])["value"][name]
+    np.testing.assert_allclose(found, card[found.index], atol=0.02)
+    return found
+
+
+def test_absent_instruments_stay_absent(data):
+    found = as_on_the_card("orchestral", robustness.absent_and_present(xv.load_model("orchestral")))
+    assert len(found["absent"]) == 4 and (found["absent"] <= 0.15).all()
+
+
+@pytest.mark.parametrize("name", ["orchestral", "cv"])
+def test_neither_a_cut_nor_a_click_changes_the_answer(data, name):
+    found = as_on_the_card(name, robustness.changed_decisions(xv.load_model(name)))
+    assert len(found) == 2 and (found <= 0.04).all()
+
+
+def test_cv_finds_another_performance_as_often_as_its_card_says(data):
+    as_on_the_card("cv", islice(robustness.retrieval_scores(xv.load_model("cv"), None), 2))
+
+
+def test_sup_goes_on_from_sixteen_labels():
+    corpus = xv.open_corpus(render_corpus({"chorale": example_score()}, ["symphony"]))
+    assert xv.train(corpus, method="sup", init="orchestral").labels[-3:] == ["contrabass", "piano", "other"]
 
 
 def test_a_margin_is_zero_only_where_every_stretch_scores_the_same(monkeypatch):

@@ -80,4 +80,5 @@ def adapting_recipe(
         except AttributeError, KeyError, TypeError:
             raise InputError("The model's record of its training is damaged. Pass a recipe of your own.") from None
     gentle = replace(recipe, network=model.architecture, learning_rate=3e-4, decay=True, optimiser="adam")
-    return replace(replace(gentle, draft=drafting), **changes)
+    envelope = recipe.envelope if model.architecture.level == 1 else 0.0  # A local level hides the envelope's height.
+    return replace(replace(gentle, draft=drafting, envelope=envelope), **changes)

@@ -60,8 +60,8 @@ SOURCES = (
     Source("handel_queen_of_sheba/advent_chamber.ogg", "real strings", "", STRINGS, ("oboe", "bassoon", "other")),
     Source("mozart_laudate_dominum/advent_chamber.mp3", "real strings", "", STRINGS, ("bassoon", *VOICES, "other")),
     Source("elgar_mogul_emperors/us_marine_band.ogg", "real band", "", (*WINDS, "timpani"), ("other",)),
-    Source("grieg_morning/czech_national.ogg", "real, no score", unknown=_CLASSICAL),
-    Source("grieg_mountain_king/czech_national.mp3", "real, no score", unknown=(*_ORCHESTRA, "other")),
+    Source("grieg_morning/czech_national.ogg", "real, no score", guessed=_CLASSICAL),
+    Source("grieg_mountain_king/czech_national.mp3", "real, no score", guessed=_ORCHESTRA, unknown=("other",)),
     Source("mendelssohn_violin_concerto_1/fulda.ogg", "real, no score", unknown=_CLASSICAL),
     Source("mozart_k365_2/nova.ogg", "real, no score", unknown=_CONCERTO, piano=((52, 102), (331, 385))),
 )

@@ -7,6 +7,7 @@ __all__ = ['SYMPHONIC', 'symphonic_scores', 'absent_and_present', 'changed_decis
            'robustness']
 
 # %% ../../nbs/6_studies/reference/robustness.ipynb #95318356
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cache
@@ -140,11 +141,7 @@ def retrieval_scores(
     for name, versions in pairs.items():
         a, b = (fetch(f"recordings/{version}") for version in versions)
         yield "retrieval", name, retrieval(embed(a, model=model), embed(b, model=model), align(a, b))
-    found: dict[str, list[float]] = {
-        "piano": [],
-        "piano in another key": [],
-        "piano in another key, best of twelve": [],
-    }
+    found: dict[str, list[float]] = defaultdict(list)
     for source in SYMPHONIC[0], SYMPHONIC[2], SYMPHONIC[5]:
         rng = np.random.default_rng(0)
         played = _labelled(source)[1]
@@ -152,10 +149,9 @@ def retrieval_scores(
         notes = reduction(played, rng).notes.assign(program=0)
         same, higher = (in_hall(synthesise(notes.assign(pitch=notes.pitch + up), soundfont), rng) for up in (0, 3))
         real = embed(_sound(source.name), sr=RATE, model=model)
-        keys = [embed(higher, sr=RATE, model=model, transpose=shift) for shift in range(-6, 6)]
-        best = max(keys, key=lambda key: (key.values.T @ real.values).max(1).mean())
-        for shares, piano in zip(found.values(), (embed(same, sr=RATE, model=model), keys[6], best), strict=True):
-            shares.append(retrieval(piano, real, np.asarray))
+        pianos = {"piano": (same, 0), "piano in another key": (higher, 0), "piano transposed back": (higher, -3)}
+        for name, (piano, shift) in pianos.items():
+            found[name].append(retrieval(embed(piano, sr=RATE, model=model, transpose=shift), real, np.asarray))
     for name, shares in found.items():
         yield "retrieval", name, np.mean(shares)
 
