@@ -105,3 +105,9 @@ def test_fluidsynth_plays_the_notes_at_their_pitch_and_time(tmp_path):
     (tmp_path / "text.sf2").write_text("no SoundFont")
     with pytest.raises(InputError, match="General MIDI SoundFont"):
         synthesise(notes, tmp_path / "text.sf2")
+
+
+@pytest.mark.parametrize("decibels", [-63, -20])
+def test_hum_has_no_instruments(decibels):
+    hum = 10 ** (decibels / 20) * np.sin(2 * np.pi * 50 * np.arange(10 * RATE) / RATE)
+    assert xv.instruments(hum, sr=RATE).values.max() < 0.5

@@ -213,7 +213,11 @@ def with_local_level(
 
 # %% ../../nbs/6_studies/reference/adaptation.ipynb #b8db64bb
 _ORIGIN = 0.15  # the first stage's share in the averaged weights
-_OFFSETS = dict.fromkeys(LABELS, 0.0)
+_OFFSETS = {
+    **dict.fromkeys(("flute", "oboe", "clarinet", "horn"), 0.3),
+    **dict.fromkeys(("trumpet", "timpani"), -0.3),
+    **dict.fromkeys(("male voice", "piano"), 0.6),
+}
 
 
 def averaged(
@@ -226,7 +230,7 @@ def averaged(
     with torch.no_grad():
         for name, weight in network.named_parameters():
             weight.lerp_(torch.stack([run.get_parameter(name) for run in runs]).mean(0), 1 - _ORIGIN)
-        network.get_parameter("head.bias").add_(network.mean.new_tensor([_OFFSETS[label] for label in LABELS]))
+        network.get_parameter("head.bias").add_(network.mean.new_tensor([_OFFSETS.get(label, 0) for label in LABELS]))
         for norm in network.norms.children():
             assert isinstance(norm, nn.BatchNorm2d)
             norm.reset_running_stats()
