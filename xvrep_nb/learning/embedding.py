@@ -15,6 +15,7 @@ import torch
 from ..basics.audio import Audio, load_audio
 from ..basics.errors import InputError, PathLike
 from ..basics.features import HOP, Features, frame_times
+from ..basics.silence import nearly_silent
 from .inference import evaluating
 from .models import as_model, model_name
 from .networks import Network
@@ -63,6 +64,8 @@ def embed_samples(
     "The embeddings and the instruments of a recording that is in memory."
     if transpose not in range(-24, 25):
         raise InputError(f"A transposition is a whole number of semitones, from -24 to 24. It is {transpose}.")
+    if model.architecture.level > 1 and nearly_silent(samples):  # The local level would make room tone loud.
+        samples = np.zeros_like(samples)
     read = cqt_reader(samples)
     shift = int(transpose) * PER_OCTAVE // 12
 
