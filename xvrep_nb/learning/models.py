@@ -46,8 +46,10 @@ def save_model(
 
 # %% ../../nbs/3_learning/reference/models.ipynb #cc9a478a
 def bundled_models() -> dict[str, Path]:
-    "The files of the models that come with the package, by name."
-    return {path.stem: path for path in sorted(Path(str(files("xvrep_nb") / "data/models")).glob("*.safetensors"))}
+    "The files of the embedding models that come with the package, by name."
+    return {
+        name: Path(str(files("xvrep_nb") / f"data/models/{name}.safetensors")) for name in ("cv", "orchestral", "sv")
+    }
 
 
 def load_model(
