@@ -3,7 +3,7 @@
 XVREP_SCALE=classroom python scripts/build_techniques.py DATA FluidR3_GM.sf2
 
 DATA is the folder of public data (XVREP_DATA), with samples/ and trios/. FluidSynth must be installed.
-The script writes xvrep_nb/data/models/techniques.safetensors and results/singing/techniques_*.csv.
+The script writes xvrep_nb/data/techniques.safetensors and results/singing/techniques_*.csv.
 """
 
 import subprocess
@@ -138,7 +138,7 @@ def fit_detector(voices: pd.DataFrame, others: pd.DataFrame) -> list[np.ndarray]
     rows = pd.concat([voices.assign(voice=True), others.assign(voice=False)], ignore_index=True)
     frames = rows["measures"].map(training.sounding_frames)
     count = frames.map(len)
-    kind = rows["technique"].mask(rows["singer"] == training.SYNTHETIC, "synthetic")
+    kind = rows["technique"].mask(rows["song"].eq(True), "song").mask(rows["singer"] == training.SYNTHETIC, "synthetic")
     weight = count.groupby(kind).transform("sum") ** -0.5
     weight /= (weight * count).groupby(rows["voice"]).transform("sum")
     weight = np.repeat(weight.to_numpy(), count)
@@ -266,7 +266,7 @@ def synthesizer_table(real: pd.DataFrame, test: pd.DataFrame) -> pd.DataFrame:
 
 def detector_table(data: Path, detector: list, voices: pd.DataFrame, detectors: dict) -> pd.DataFrame:
     """The share of sounding frames that count as a solo voice."""
-    kinds = np.where(voices["technique"] == "song", "Songs (vocadito)", "VocalSet takes")
+    kinds = np.where(voices["song"], "Songs (vocadito)", "VocalSet takes")
     rows = list(zip(kinds, voices["singer"].map(detectors), voices["measures"], strict=True))
     for kind, patterns in UNHEARD.items():
         for path in sorted(path for pattern in patterns for path in data.glob(pattern)):
@@ -283,29 +283,35 @@ def main(data: Path, soundfont: str) -> None:
     classes = sorted(TECHNIQUES)
     takes = public_clips().drop_duplicates("path").drop(columns="start")
     takes["test"] = ~takes["path"].str.contains("one_second")
-    songs = [(str(path), path.stem, "song", True) for path in sorted((data / "vocadito").glob("*.wav"))]
+    takes["song"] = False
+    # The songs have no labels of technique. They are model-labelled as straight, since they have little vibrato.
+    songs = [(str(path), path.stem, "straight", False, True) for path in sorted((data / "vocadito").glob("*.wav"))]
+    takes = pd.concat([takes, pd.DataFrame(songs, columns=takes.columns)], ignore_index=True)
     real = training.measure_takes(takes, range(6))
     lifelike, textbook = (training.measure_synthetic(classes, lifelike=kind) for kind in (True, False))
-    sung = training.measure_takes(pd.DataFrame(songs, columns=takes.columns), range(12))
+    sung = training.measure_takes(takes[takes["song"]], range(6, 12))
     voices = pd.concat([real, sung, lifelike, textbook], ignore_index=True)
     detector, detectors = fit_detectors(voices, other_sounds(data, soundfont))
     model = training.train_technique_model(takes, detector=detector)
     layers = training.held_out_layers(pd.concat([real, lifelike], ignore_index=True), classes)
     test = real[real["test"] & (real["copy"] == 0) & real["technique"].isin(SIX)]
+    published = real[(real["test"] | real["song"]) & (real["copy"] == 0)]
+    sung_frames = training.held_out_frames(published[published["song"]], layers, classes)
     tables = {
-        "detector": detector_table(data, detector, voices[voices["test"].eq(True) & (voices["copy"] == 0)], detectors),
+        "songs": sung_frames.idxmax(axis=1).groupby("singer").value_counts(normalize=True).unstack(fill_value=0),
+        "detector": detector_table(data, detector, published, detectors),
         "conditions": conditions_table(test[takes.columns], layers, detectors, model.card["temperature"]),
         "calibration": calibration_table(test, layers),
         "synthesizer": synthesizer_table(real, test),
     }
     about = (
-        " The recordings are from VocalSet (Wilkins, Seetharaman, Wahl and Pardo 2018, CC BY 4.0). The detector of solo"
-        " voices also heard three songs of vocadito (Bittner and others 2021, CC BY 4.0), orchestras, instruments"
-        " and noise."
+        " Three are songs from vocadito (Bittner and others 2021), model-labelled as straight. The others are from"
+        " VocalSet (Wilkins, Seetharaman, Wahl and Pardo 2018). Both are CC BY 4.0. The detector of solo voices"
+        " also heard orchestras, instruments and noise."
     )
     caution = " It is a development figure: the measures were designed on these takes."
     card = model.card | {"data": model.card["data"] + about, "results": model.card["results"] + caution}
-    replace(model, card=card).save(ROOT / "xvrep_nb/data/models/techniques.safetensors")
+    replace(model, card=card).save(ROOT / "xvrep_nb/data/techniques.safetensors")
     print(model)
     for name, table in tables.items():
         write_table(table.reset_index().round(3), ROOT / f"results/singing/techniques_{name}.csv")

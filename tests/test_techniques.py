@@ -17,9 +17,9 @@ from xvrep_nb.singing.conditions import as_mp3, in_room, through_phone
 from xvrep_nb.singing.techniques import load_technique_model, techniques
 from xvrep_nb.singing.voices import TECHNIQUES, Singer, Style, new_singer, sing, synthesize
 from xvrep_nb.studies import technique_model
-from xvrep_nb.tools.singing_report import FILES, report_voice, sung_notes
+from xvrep_nb.tools.singing_report import FILES, report_voice, sung_notes, without_slips
 
-BUNDLED = files("xvrep_nb") / "data/models/techniques.safetensors"
+BUNDLED = files("xvrep_nb") / "data/techniques.safetensors"
 TIME = np.arange(3 * VOICE_RATE) / VOICE_RATE
 
 
@@ -97,6 +97,21 @@ def test_each_note_has_its_own_pitch_and_vibrato():
     np.testing.assert_allclose(found[["vibrato_rate", "vibrato_extent"]], [[5, 60], [np.nan] * 2, [7, 100]], rtol=0.06)
 
 
+def test_a_slip_of_the_tracker_leaves_a_note_its_vibrato():
+    times = np.arange(80) / 100
+    hertz = 440 * 2 ** (100 * np.sin(2 * np.pi * 6 * times) / 1200)
+    hertz[40:43] /= 2
+    found = sung_notes(without_slips(xv.Features(hertz, times)))
+    np.testing.assert_allclose(found[["vibrato_rate", "vibrato_extent"]], [[6, 100]], rtol=0.06)
+
+
+def test_a_real_song_is_not_called_speech_and_speech_is(data):
+    song = techniques(data / "vocadito/vocadito_1.wav").to_frame().dropna()
+    speech = techniques(data / "vocalset/takes/spoken/m1_spoken_1.wav").to_frame().dropna()
+    assert len(song) > 200 and song.idxmax(axis=1).isin(["spoken", "inhaled"]).mean() < 0.1
+    assert speech.mean().idxmax() == "spoken"
+
+
 def test_the_report_its_tables_and_its_labels(tmp_path):
     take = synthesize(Style(extent=80, ring=2, cutoff=3500), Singer(), context="long_tones", seconds=2, rate=VOICE_RATE)
     save_audio(tmp_path / "<b>.wav", np.r_[0 * TIME, take], sr=VOICE_RATE)
@@ -133,7 +148,7 @@ def test_retraining_on_vocalsets_layout_holds_singers_out(tmp_path, monkeypatch)
 
 def test_a_damaged_model_and_the_other_kind_are_refused(tmp_path):
     tensors, settings = read_tensors(str(BUNDLED), "singing classifier")
-    write_tensors(tmp_path / "m", "singing classifier", tensors | {"layers/0": tensors["layers/0"][1:]}, settings)
+    write_tensors(tmp_path / "m", "singing classifier", tensors | {"layer": tensors["layer"][1:]}, settings)
     with pytest.raises(InputError, match="damaged"):
         load_technique_model(tmp_path / "m")
     with pytest.raises(InputError, match="xv.techniques"):

@@ -98,6 +98,7 @@ _MELODIES = {  # semitones above the lowest note, with NaN for a breath; and the
     "arpeggios": ([0, 4, 7, 12, 16, 12, 7, 4, 0, 0, np.nan], (0.45, 0.9)),
     "long_tones": ([0] * 5 + [np.nan] + [12] * 5 + [np.nan] + [17] * 5 + [np.nan], (0.4, 0.7)),
     "spoken": ([], (0.2, 0.45)),
+    "song": ([0, 0, 2, 4, 4, 2, 0, -3, -3, -5, 0, 2, 2, 0, np.nan, 5, 4, 4, 2, -1], (0.2, 0.55)),
 }
 _CONTROL = 500  # values a second of the curves that steer the voice
 
@@ -132,6 +133,9 @@ def _melody(
         steps = (np.resize(notes, count) + rng.normal(0, 0.15, count))[note]
         on = np.isfinite(steps)
         steps = np.interp(t, t[on], steps[on])
+    if context == "song":  # Consonants break the tone, and notes are reached from below.
+        on &= part > rng.uniform(-0.15, 0.35, count)[note]
+        steps -= rng.uniform(0, 1.5, count)[note] * np.exp(-5 * part)
     return _smooth(steps, slide * rng.uniform(0.06, 0.16)), _smooth(on * (t > 0.06), 0.07), note
 
 # %% ../../nbs/5_singing/01_voices.ipynb #8ffb1315
@@ -164,8 +168,8 @@ def synthesize(
     style: Style,  # the controls
     singer: Singer,  # the voice and the room
     *,
-    context: str = "scales",  # or "arpeggios", "long_tones" or "spoken"
-    vowel: str = "a",  # one of `VOWELS`; speech uses all
+    context: str = "scales",  # or "arpeggios", "long_tones", "song" or "spoken"
+    vowel: str = "a",  # one of `VOWELS`; songs and speech use all
     seconds: float = 6.0,  # at least 0.25
     rate: int = RATE,  # samples a second
     seed: int = 0,  # decides the tempo, the key and all irregularities
@@ -185,7 +189,7 @@ def synthesize(
     size = fft.next_fast_len(len(times) + int(singer.reverb * rate), real=True)
     f = fft.rfftfreq(size, 1 / rate).astype(np.float32)
     spectrum = np.zeros(len(f), np.complex64)
-    vowels = rng.choice(list(VOWELS), note[-1] + 1)[note] if context == "spoken" else np.full(len(t), vowel)
+    vowels = rng.choice(list(VOWELS), note[-1] + 1)[note] if context in ("song", "spoken") else np.full(len(t), vowel)
     pitch = float(np.median(hertz))
     for name in np.unique(vowels):
         share = level * np.interp(times, t, _smooth(vowels == name, 0.05))
@@ -269,11 +273,12 @@ def sing(
     rate: int = RATE,  # samples a second
     seed: int = 0,  # the take
     lifelike: bool = True,  # follow real takes; otherwise each technique is its textbook description
+    song: bool = False,  # sing syllables to a tune, in place of an exercise
 ) -> np.ndarray:
     "One take of a technique, on a random vowel and in one of its contexts."
     style = choose_style(technique, singer, seed, lifelike=lifelike)
     rng = np.random.default_rng([singer.seed, seed, *technique.encode()])
-    context = rng.choice(TECHNIQUES[technique][0])
+    context = "song" if song else rng.choice(TECHNIQUES[technique][0])
     vowel = rng.choice(list(VOWELS))
     seed = int(rng.integers(2**31))
     return synthesize(style, singer, context=context, vowel=vowel, seconds=seconds, rate=rate, seed=seed)

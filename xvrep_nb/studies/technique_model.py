@@ -27,12 +27,14 @@ from ..basics.settings import by_scale
 from ..singing.acoustics import VOICE_RATE, by_second, voice_curves
 from ..singing.clips import open_clips
 from ..singing.conditions import varied
-from ..singing.techniques import Layers, TechniqueModel, load_technique_model, run_layers, steadied, temperature
+from ..singing.techniques import Layers, TechniqueModel, load_technique_model, technique_scores, temperature
 from ..singing.voices import TECHNIQUES, new_singer, sing
 
 # %% ../../nbs/6_studies/reference/technique_model.ipynb #f8a93e1b
 type Change = Callable[[np.ndarray, np.random.Generator], np.ndarray]
 SYNTHETIC = "(synthetic)"  # in place of a singer's name
+_SUNG_WITH_WORDS = ("belt", "breathy", "straight", "vibrato")
+_SONG = "(song)"  # in place of a technique
 _ENOUGH = 3  # real singers of a technique, for it to count as tested
 
 
@@ -52,7 +54,7 @@ def measures_of(
 
 
 def measure_takes(
-    takes: pd.DataFrame,  # with the columns path, singer and technique
+    takes: pd.DataFrame,  # with the columns path, singer, technique and song
     copies: Sequence[int],  # as for `measures_of`
     change: Change = varied,  # makes a copy
 ) -> pd.DataFrame:
@@ -75,11 +77,15 @@ def measure_synthetic(
 
     def measure(take: tuple[str, int]) -> dict[str, Any]:
         technique, number = take
-        samples = sing(technique, new_singer(5000 + number), seconds=3, rate=VOICE_RATE, lifelike=lifelike)
+        singer = new_singer(5000 + number)
+        samples = sing(technique, singer, seconds=3, rate=VOICE_RATE, lifelike=lifelike, song=number >= 100)
         copy = number // 2 % 2
-        return {"singer": SYNTHETIC, "technique": technique, "copy": copy, "measures": measures_of(samples, copy)}
+        row = {"singer": SYNTHETIC, "technique": technique, "song": number >= 100, "copy": copy}
+        return row | {"measures": measures_of(samples, copy)}
 
     takes = [(name, number) for name in classes if name in TECHNIQUES for number in range(by_scale(2, 40, 40))]
+    if lifelike:  # Without songs, whatever has words would pass for speech.
+        takes += [(name, 100 + number) for name, number in takes if name in _SUNG_WITH_WORDS and number < 28]
     return pd.DataFrame(parallel_map(measure, takes, "Singing"))
 
 # %% ../../nbs/6_studies/reference/technique_model.ipynb #c05ea60c
@@ -104,7 +110,9 @@ def fit_weights(
     rows: pd.DataFrame,  # from `measure_takes` and `measure_synthetic`
     classes: list[str],  # in alphabetical order
 ) -> np.ndarray:
-    "The layer of a logistic regression. A class without rows gets a score that never wins."
+    "The layer of a logistic regression, for `technique_scores`. A class without rows gets a score that never wins."
+    if "spoken" in classes:
+        rows = pd.concat([rows, rows[rows["song"]].assign(technique=_SONG)], ignore_index=True)
     frames = rows["measures"].map(sounding_frames)
     count = frames.map(len)
     technique = rows["technique"]
@@ -113,15 +121,15 @@ def fit_weights(
     weight = np.sqrt(count)
     weight /= np.sqrt(weight.groupby([technique, rows["singer"]]).transform("sum"))
     weight *= singers.mask(synthetic, _ENOUGH) / weight.groupby([technique, synthetic]).transform("sum")
-    weight *= np.where(singers < _ENOUGH, 0.5, 1) / weight.groupby(technique).transform("sum")
+    weight *= np.where((singers < _ENOUGH) & (technique != _SONG), 0.35, 1) / weight.groupby(technique).transform("sum")
     weight = np.repeat((weight / count).to_numpy(), count)
     inputs = np.vstack(list(frames)).astype(float)
     scaler = StandardScaler().fit(inputs)
     regression = LogisticRegression(alpha=100 / 3, max_iter=500)
     regression.fit(scaler.transform(inputs), np.repeat(technique.to_numpy(), count), weight / weight.mean())
-    layer = np.zeros((inputs.shape[1] + 1, len(classes)))
+    layer = np.zeros((inputs.shape[1] + 1, len(classes) + 1))
     layer[-1] = -1000
-    known = np.searchsorted(classes, regression.classes_)
+    known = [[*classes, _SONG].index(name) for name in regression.classes_]
     fitted = with_scaling(scaler, regression.coef_.T, regression.intercept_)
     layer[:, known] = fitted if len(known) > 2 else fitted * [-0.5, 0.5]  # Two classes share one score.
     return layer
@@ -148,7 +156,7 @@ def held_out_frames(
     classes: list[str],  # in alphabetical order
 ) -> pd.DataFrame:
     "A column of scores for each class, and a row for each sounding frame, with its path, singer and technique."
-    scores = [steadied(run_layers([layers[row["singer"]]], row["measures"])).T for _, row in rows.iterrows()]
+    scores = [technique_scores(layers[row["singer"]], classes, row["measures"]).T for _, row in rows.iterrows()]
     index = pd.MultiIndex.from_frame(rows[["path", "singer", "technique"]]).repeat([len(part) for part in scores])
     return pd.DataFrame(np.vstack(scores), index, classes).dropna()
 
@@ -179,7 +187,7 @@ def take_answers(
 
 # %% ../../nbs/6_studies/reference/technique_model.ipynb #b5cf9287
 def train_technique_model(
-    takes: pd.DataFrame,  # with the columns path, singer and technique; a column test says which count on the card
+    takes: pd.DataFrame,  # path, singer, technique, song (sung with words), and optionally test (counts on the card)
     *,
     detector: Layers | None = None,  # by default the bundled one
 ) -> TechniqueModel:
@@ -209,7 +217,7 @@ def train_technique_model(
         "temperature": round(divisor, 3),
     }
     return TechniqueModel(
-        [fit_weights(rows, classes) / divisor], detector or load_technique_model().detector, classes, card
+        fit_weights(rows, classes) / divisor, detector or load_technique_model().detector, classes, card
     )
 
 
@@ -219,6 +227,7 @@ def retrain(
 ) -> TechniqueModel:
     "Train the model behind `xv.techniques` on other recordings."
     takes = open_clips(source, seconds=0.25).drop_duplicates("path")[["path", "singer", "technique"]]
+    takes["song"] = takes["path"].str.contains("excerpts") & (takes["technique"] != "spoken")  # VocalSet's folder
     model = train_technique_model(takes)
     model.save(Path(folder) / "techniques.safetensors")
     with atomic(Path(folder) / "techniques.txt") as draft:
