@@ -19,11 +19,12 @@ from ..basics.errors import InputError, InputWarning, PathLike
 from ..basics.features import Features
 from ..basics.files import write_table
 from ..basics.progress import progress
-from ..learning.models import as_model, bundled_models, load_model
+from ..learning.models import as_model, load_model
 from ..learning.networks import Network, new_model
 from ..learning.objectives import Recipe
 from ..learning.supervision import labelled
 from ..learning.training import standardise, train
+from .bundling import MODELS
 from .demo import demo_corpus
 from .real import real_tests
 from .testbed import CONTROLS, TASKS, Representation, Testbed, probe_subset, representation
@@ -120,7 +121,7 @@ def evaluate(
     ranges: Sequence[Passage] = (),  # likewise
 ) -> pd.DataFrame:
     "A row for each representation or control and each measure, with the `count` of recordings or pairs behind it."
-    representations = bundled_models() if representations is None else representations
+    representations = {name: name for name in MODELS} if representations is None else representations
     if not isinstance(representations, Mapping) or isinstance(corpus, Mapping):
         raise InputError(
             'Give a corpus or None, and then the representations by name: xv.evaluate(corpus, {"mine": f}).'
