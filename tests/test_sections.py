@@ -91,3 +91,10 @@ def test_a_strophe_is_recognised_in_another_singers_performance(data):
     found = sections(np.concatenate([old[80 * RATE : 104 * RATE], old[53 * RATE : 73 * RATE], faster]), sr=RATE)
     start, middle, end = found.label[found.start.searchsorted([12, 34, 54]) - 1]
     assert start == end != middle
+
+
+def test_soft_music_in_a_faint_recording_is_no_pause(data):
+    music = load_audio(data / "recordings/beethoven_5_3/skidmore.ogg")[: 100 * RATE]
+    loud, faint = (sections(gain * music, sr=RATE) for gain in (1, 10 ** (-30 / 20)))
+    assert faint.label.tolist() == loud.label.tolist() and "silence" not in faint.label[1:].tolist()
+    np.testing.assert_allclose(faint.start, loud.start, atol=1.5)

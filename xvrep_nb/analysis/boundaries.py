@@ -9,7 +9,7 @@ __all__ = ['SPACING', 'taper', 'half_width', 'novelty', 'pick_peaks', 'above_cha
 # %% ../../nbs/4_analysis/02_boundaries.ipynb #780c8817
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import fft, ndimage
+from scipy import ndimage, signal
 
 from .matrices import FRAME_RATE, vectors
 from .similarity import prepare
@@ -47,31 +47,30 @@ def novelty(
     half = half_width(kernel, features)
     unknown = np.isnan(unit[0])
     unit[:, unknown] = 0
-    size = fft.next_fast_len(len(unknown), real=True)
-    spectra = fft.rfft(unit, size)
-    spectra *= fft.rfft(taper(half).astype(np.float32), size)
-    sums = fft.irfft(spectra, size)[:, 2 * half : len(unknown)]  # where the whole kernel fits
     curve = np.zeros(len(unknown), np.float32)
-    curve[half:-half] = np.einsum("dn,dn->n", sums, sums)  # the squared length of each sum
-    curve[half:-half][ndimage.maximum_filter1d(unknown, 2 * half + 1)[half:-half]] = np.nan
+    if len(curve) > 2 * half:
+        sums = signal.fftconvolve(unit, taper(half)[None].astype(np.float32), "valid", axes=1)
+        curve[half:-half] = np.einsum("dn,dn->n", sums, sums)  # the squared length of each sum
+        curve[half:-half][ndimage.maximum_filter1d(unknown, 2 * half + 1)[half:-half]] = np.nan
     return Features(curve, features.times, title="Novelty")
 
 # %% ../../nbs/4_analysis/02_boundaries.ipynb #9f5d460a
-SPACING = 6.0  # peaks lie more than this many seconds apart
+SPACING = 6.0  # seconds
 
 
 def pick_peaks(
     curve: Features,  # a novelty curve; NaN counts as 0
     *,
     kernel: float = 8.0,  # seconds over which the running median is taken
+    spacing: float = SPACING,  # peaks lie more than this many seconds apart
+    least: float | None = None,  # a fixed height that replaces the two relative ones
 ) -> np.ndarray:
     "The times of the peaks that reach a tenth of the highest and the running median."
-    from scipy.signal import find_peaks  # It takes half a second to import.
-
     height = np.nan_to_num(curve.values)
     median = ndimage.median_filter(height, half_width(kernel, curve) // 2 * 2 + 1)
-    least = np.maximum(median, max(height.max() / 10, 1e-10))  # Less is rounding error.
-    peaks, _ = find_peaks(height, height=least, distance=1 + int(np.fmax(SPACING * curve.rate, 0)))
+    relative = np.maximum(median, max(height.max() / 10, 1e-10))  # Less is rounding error.
+    distance = 1 + int(np.fmax(spacing * curve.rate, 0))
+    peaks, _ = signal.find_peaks(height, height=least or relative, distance=distance)
     return curve.times[peaks]
 
 # %% ../../nbs/4_analysis/02_boundaries.ipynb #13259fc1
@@ -102,8 +101,9 @@ def boundaries(
     half = half_width(kernel, prepared)
     mirrored = np.pad(prepared.values, [(0, 0), (half, half)], "reflect")
     height = novelty(Features(mirrored, np.arange(mirrored.shape[1]) / FRAME_RATE), kernel=kernel).values[half:-half]
-    is_peak = (np.diff(height, prepend=np.inf) > 0) & (np.diff(height, append=np.inf) <= 0)
-    peaks = np.where(is_peak & (height >= floor * 8 / kernel), height, 0)
+    candidates = pick_peaks(Features(height, prepared.times), spacing=0, least=floor * 8 / kernel)
+    measured = ~ndimage.maximum_filter1d(np.isnan(height), 3)  # Where the curve breaks off, there is no peak.
+    peaks = np.where(np.isin(prepared.times, candidates) & measured, height, 0)
     highest_nearby = ndimage.maximum_filter1d(peaks, 2 * int(SPACING * FRAME_RATE) + 1)
     return prepared.times[(peaks > 0) & (peaks == highest_nearby) & above_chance(features, kernel=kernel)]
 

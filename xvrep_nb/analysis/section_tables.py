@@ -24,16 +24,22 @@ if TYPE_CHECKING:
 # %% ../../nbs/4_analysis/reference/section_tables.ipynb #ce4d83cb
 SILENCE = "silence"  # the label of a pause
 _LEAST_PAUSE = 4  # seconds
+_PAUSE_DEPTH = 35  # dB below the loudest second
 
 
 def stretches(
     samples: np.ndarray,  # from `load_audio`
 ) -> Iterator[tuple[int, bool]]:
     "The second at which each stretch of sound or of near-silence starts, and whether it is silent."
-    silent = np.zeros(max(1, len(samples) // RATE), bool)
-    for second in range(max(1, len(silent) - _LEAST_PAUSE + 1)):
+    if nearly_silent(samples):
+        yield 0, True
+        return
+    power = np.array([samples[second * RATE :][:RATE].var() for second in range(max(1, len(samples) // RATE))])
+    deep = power < power.max() * 10 ** (-_PAUSE_DEPTH / 10)
+    silent = np.zeros(len(power), bool)
+    for second in range(len(silent) - _LEAST_PAUSE + 1):
         stop = second + _LEAST_PAUSE
-        silent[second:stop] |= nearly_silent(samples[second * RATE : stop * RATE])
+        silent[second:stop] |= deep[second:stop].all() and nearly_silent(samples[second * RATE : stop * RATE])
     for is_silent, seconds in itertools.groupby(range(len(silent)), silent.item):
         yield next(seconds), is_silent
 
