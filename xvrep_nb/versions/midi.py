@@ -80,7 +80,7 @@ def _measures(tracks: list[Track], clock: np.ndarray, end: float) -> tuple[np.nd
     markers = [(tick, text) for track in tracks for tick, kind, text in track.metas if kind == _MARKER]
     if marked := [tick for tick, text in markers if re.fullmatch(rb"xvrep measure \d+", text)]:
         quarters, seconds = (np.interp(marked, clock[0], unit) for unit in clock[1:])
-        return seconds, counted(np.diff(quarters, append=end).clip(0))
+        return seconds.round(9), counted(np.diff(quarters, append=end).clip(0))
     metres = {0.0: 4.0}
     for tick, (beats, power, *_) in _metas(tracks, _METRE).items():
         if beats and (start := np.interp(tick, *clock[:2])) < end:
@@ -91,7 +91,7 @@ def _measures(tracks: list[Track], clock: np.ndarray, end: float) -> tuple[np.nd
     starts = np.concatenate([np.arange(start, stop - 1e-9, length) for start, stop, length in spans])
     lengths = np.diff(starts, append=starts[-1] + spans[-1][2])
     upbeat = len(lengths) > 1 and lengths[0] < lengths[1] - 1e-6
-    return np.interp(starts, *clock[1:]), counted(lengths, first=0 if upbeat else 1)
+    return np.interp(starts, *clock[1:]).round(9), counted(lengths, first=0 if upbeat else 1)
 
 # %% ../../nbs/2_versions/reference/midi.ipynb #4ddf3a34
 def _port(track: Track) -> bytes:
@@ -280,7 +280,7 @@ def _read(data: bytes) -> Reading:
     for voice, (shown, part) in zip(voices, parts, strict=True):
         if voice.program < 0:
             continue
-        notes = voice.notes | {edge: np.interp(voice.notes[edge], clock[0], clock[2]) for edge in ("start", "end")}
+        notes = voice.notes | {edge: np.interp(voice.notes[edge], *clock[::2]).round(9) for edge in ("start", "end")}
         lowered = notes["pitch"].min() < 36  # No cello goes so low.
         notes |= {"part": shown, "pizzicato": voice.program == PIZZICATO, "lowered": lowered}
         if ours := _OURS.fullmatch(shown):

@@ -23,7 +23,7 @@ from ..basics.plots import Drawable, subplots
 from ..basics.progress import progress
 from ..signals.hcqt import NOTE_NAMES
 from .midi import write_midi
-from .notes import checked_notes, checked_numbering, piano_roll
+from .notes import checked_tables, piano_roll, summary, tables_between
 from .parts import INSTRUMENTS
 from .reading import read_file
 
@@ -42,13 +42,10 @@ class Score(Drawable):
     name: str = "The score"  # for messages
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "notes", checked_notes(self.notes))
-        object.__setattr__(self, "measures", np.asarray(self.measures, float))
-        object.__setattr__(self, "numbering", checked_numbering(self.numbering, self.measures, self.duration))
+        vars(self).update(checked_tables(self.notes, self.measures, self.numbering))
 
     def __repr__(self) -> str:
-        unknown = f"; unknown parts: {', '.join(self.unknown)}" if self.unknown else ""
-        return f"Score({len(self.notes)} notes, {len(self.measures)} measures, {self.duration:.1f} s{unknown})"
+        return f"Score({summary(self.notes, self.measures, self.unknown)})"
 
     @property
     def duration(self) -> float:
@@ -63,9 +60,7 @@ class Score(Drawable):
 
     def between(self, start: float, stop: float) -> Score:
         "What sounds from `start` up to `stop` seconds, moved to begin at 0."
-        notes = self.notes[(self.notes.end > start + 1e-6) & (self.notes.start < stop - 1e-6)]
-        kept = (np.r_[self.measures, np.inf][1:] >= start + 1e-6) & (self.measures < stop - 1e-6)
-        part = replace(self, notes=notes, measures=self.measures[kept], numbering=self.numbering[kept])
+        part = replace(self, **tables_between(self.notes, self.measures, self.numbering, start, stop))
         return part.warped(lambda times: np.clip(times, start, stop) - start)
 
     def plot(self, *, ax: Axes | None = None) -> Axes:
