@@ -155,11 +155,9 @@ class Backbone(nn.Module):
             if layer.kind == "pool":
                 x = functional.max_pool2d(x, layer.kernel, stride, dilation=(dilation, 1))
             else:
-                convolution: Any = self.convolutions[str(row)]
+                conv: Any = self.convolutions[str(row)]
                 x = functional.dropout(x, table.dropout, self.training and layer.kind == "dense")
-                x = functional.conv2d(
-                    x, convolution.weight, convolution.bias, stride, (0, layer.padding), (dilation, 1)
-                )
+                x = functional.conv2d(x, conv.weight, conv.bias, stride, (0, layer.padding), (dilation, 1))
                 x = functional.leaky_relu(x, 0.2, inplace=True)
                 x = self.norms[str(row)](x)
         return x[:, :, ::rest, 0].mT
