@@ -69,7 +69,10 @@ def _heard_positions(score: Score, heard: Cues, pace: float) -> list[int]:
     written = _changes(score_cues(score.warped(lambda seconds: pace * seconds)), np.concatenate(frames), step)
     path = np.array(_best_path(_changes(heard, np.arange(0, len(heard.level), step), step), written, sources))
     entered = np.r_[True, np.isin(path[1:], firsts) & (np.diff(path) != 0)]
-    return printed.repeat(counts)[path[entered]].tolist()
+    passed = np.arange(len(counts)).repeat(counts)[path[entered]]
+    # The ends of a path are vague. A glimpse of a measure beyond a repeat sign must not add a turn.
+    shares = np.diff(np.flatnonzero(entered), append=len(path)) / counts[passed]
+    return printed[passed[(shares > 0.5) | (shares == shares.max())]].tolist()
 
 
 def _rows(positions: list[int], heard: list[int]) -> list[int]:
