@@ -36,7 +36,7 @@ def test_no_module_imports_from_a_later_chapter():
         return CHAPTERS.index(module.split(".")[1])
 
     edges = {(a, b) for a in GRAPH for b in GRAPH[a]}
-    assert ("xvrep_nb.tools.cli", "xvrep_nb.learning.training") in edges
+    assert ("xvrep_nb.tools.cli", "xvrep_nb.learning.models") in edges
     assert [(a, b) for a, b in edges if chapter(b) > chapter(a)] == []
 
 
