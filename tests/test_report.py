@@ -36,11 +36,12 @@ def test_with_a_score_the_report_and_the_labels_agree_with_the_tables(tmp_path):
     page = analyze(xv.example(), tmp_path, score=example_score()).read_text("utf-8")
     assert sorted(path.name for path in tmp_path.iterdir()) == sorted(FILES) and str(xv.example()) in page
     lane = lanes(page)["Instruments"]
-    assert (lane["rows"][0], lane["rows"][-1], lane["families"][4]) == ("flute", "contrabass", "brass")
+    order = [lane["rows"].index(name) for name in ("flute", "horn", "timpani", "piano", "violin", "contrabass")]
+    assert order == sorted(order) and order[0] == 0 and lane["families"][order[1]] == "brass"
     for name, key in ("instruments", "values"), ("written", "written"):
         table = pd.read_csv(tmp_path / f"{name}.csv", index_col="time")
         shown = np.frombuffer(base64.b64decode(lane[key]), np.uint8).reshape(len(lane["rows"]), -1).T
-        np.testing.assert_allclose(shown, (100 * table[lane["rows"]]).fillna(255), atol=0.56)
+        np.testing.assert_allclose(shown, (100 * table.reindex(columns=lane["rows"])).fillna(255), atol=0.56)
         spans, labels = mir_eval.io.load_labeled_intervals(tmp_path / f"{name}.txt", "\t")
         flute = np.diff(spans[np.equal(labels, "flute")]).sum()
         assert flute == pytest.approx((table.flute > 0.5).sum() / 4.785, abs=0.5) and flute > 5

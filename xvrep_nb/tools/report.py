@@ -84,6 +84,7 @@ _SCORE_ORDER = {
     "woodwinds": ("flute", "oboe", "clarinet", "bassoon"),
     "brass": ("horn", "trumpet", "trombone"),
     "percussion": ("timpani",),
+    "keyboard": ("piano",),
     "voices": ("female voice", "male voice"),
     "strings": ("violin", "viola", "cello", "contrabass"),
 }
