@@ -66,7 +66,7 @@ def supervised_step(
     errors = functional.binary_cross_entropy_with_logits(said, wanted, reduction="none")
     measured = {"loss": errors.sum() / max(1, errors.numel())}
     if recipe.similarity:
-        sounding = truth[known].any(1).nonzero()
+        sounding = np.nonzero(truth[known].any(1))
         y = embeddings.mT[known][sounding]
         z = functional.normalize(wanted[sounding])
         measured["similarity error"] = (y @ y.T - z @ z.T).square().sum() / max(1, len(y) ** 2)

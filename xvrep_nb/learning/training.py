@@ -38,12 +38,14 @@ def standardise(
 ) -> Network:
     "Measure the statistics of a network's input."
     rng = np.random.default_rng(seed)
-    average = network.architecture.average
-    centres = draw_centres(corpus.recordings, 2_000, rng)
-    x, _ = read_segments(centres, average, Batching(frames=1, augmentation=NO_AUGMENTATION), rng, network.mean.device)
-    deviation, mean = torch.std_mean(network_input(x, network.architecture, average), dim=0)
-    network.mean.copy_(mean)
-    network.deviation.copy_(deviation.clamp(min=0.1 * deviation.mean().item() + 1e-6))
+    table = network.architecture
+    in_a_row = 1 if table.level == 1 else 20  # Neighbours share the long window of a local level.
+    centres = draw_centres(corpus.recordings, 2_000 // in_a_row, rng)
+    length = in_a_row * table.average + table.level - 1
+    x, _ = read_segments(centres, length, Batching(frames=1, augmentation=NO_AUGMENTATION), rng, network.mean.device)
+    deviation, mean = torch.std_mean(network_input(x, table, table.average), dim=(0, 2))
+    network.mean.copy_(mean[:, None])
+    network.deviation.copy_(deviation[:, None].clamp(min=0.1 * deviation.mean().item() + 1e-6))
     return network
 
 # %% ../../nbs/3_learning/06_training.ipynb #cdca8a68

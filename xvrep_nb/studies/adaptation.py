@@ -55,7 +55,7 @@ def segment(
     clip: Clip,  # to cut from
     centre: float,  # a frame of the clip
     length: int,  # in frames
-    shift: int,  # bins upwards
+    shift: int | np.integer,  # bins upwards
     rng: np.random.Generator,  # the source of chance
 ) -> tuple[Tensor, np.ndarray]:
     "A changed segment (length, bins) of mean power 1, and the clip's frame for each of its own, or -1 for silence."
@@ -65,7 +65,7 @@ def segment(
         cut = rng.choice(frames)
         first, stop = (max(cut, 0), stop) if cut < centre else (first, min(cut, stop))
     frames[(frames < first) | (frames >= stop)] = -1
-    x = torch.from_numpy(clip.spectrum[frames]).float().roll(shift, 1)
+    x = torch.from_numpy(clip.spectrum[frames]).float().roll(int(shift), 1)
     bins = np.arange(BINS)
     decibels = 2.5 * wander(bins, 24, rng) + rng.normal(0, 3) * (2 * bins / BINS - 1)
     if rng.random() < 0.08:  # an old record, which loses 18 dB an octave at both ends
@@ -125,7 +125,7 @@ class InstrumentLoss:
     def example(self, rng: np.random.Generator) -> tuple[Tensor, np.ndarray]:
         "A segment, and the labels of its outputs."
         x, labels = _labelled_segment(self.hosts, self.length, rng)
-        playing = {name for name, plays in zip(LABELS, (labels > 0).any(0), strict=True) if plays}
+        playing = set(np.compress((labels > 0).any(0), LABELS))
         doubled = playing <= set(STRINGS) and rng.random() < 0.35
         if playing and (doubled or rng.random() < 0.2):
             guest, more = _labelled_segment(self.strings if doubled else self.guests, self.length, rng)

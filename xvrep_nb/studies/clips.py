@@ -121,7 +121,9 @@ class Studio:
         if label == "other" and rng.random() < 0.15:
             samples = buzzer(notes, rng)
         else:
-            samples = synthesise(notes.assign(program=programs), self.soundfonts[rng.integers(len(self.soundfonts))])
+            samples = synthesise(
+                notes.assign(program=programs), self.soundfonts[int(rng.integers(len(self.soundfonts)))]
+            )
         return in_hall(samples, rng), replace(score, notes=notes), warp
 
 # %% ../../nbs/6_studies/reference/clips.ipynb #945fe15e

@@ -7,7 +7,7 @@ __all__ = ['SOURCES', 'Source', 'labelled', 'clips_of', 'voice_clips', 'real_cli
 
 # %% ../../nbs/6_studies/reference/real_clips.ipynb #186eef03
 import warnings
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -137,7 +137,9 @@ def real_clips(
     "The clips of all recordings and singers."
     if strangers := set(without) - (performers := {source.performers for source in SOURCES}):
         raise InputError(f"Nobody here is called {min(strangers)}. The performers are {', '.join(sorted(performers))}.")
-    makers = [partial(clips_of, source, origin, studio) for source in SOURCES if source.performers not in without]
+    makers: list[Callable[[], list[Clip]]] = [
+        partial(clips_of, source, origin, studio) for source in SOURCES if source.performers not in without
+    ]
     clips = []
     for make in (*makers, voice_clips):
         try:

@@ -33,7 +33,7 @@ from ..versions.alignment import align
 from ..versions.parts import INSTRUMENTS, STRINGS
 
 # %% ../../nbs/6_studies/reference/robustness.ipynb #cc0dde9a
-type Row = tuple[str, str, float]  # the test, the measure and its value
+type Row = tuple[str, str, float | np.floating]  # the test, the measure and its value
 
 SYMPHONIC = (
     Source("beethoven_5_1/skidmore.mp3", "Beethoven", "scores/musicxml/Beethoven_Op.67_1.mxl"),
