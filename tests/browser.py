@@ -149,7 +149,6 @@ def visit(request):
 
 def wait_for(tab, condition):
     """Wait until a JavaScript expression is true."""
-    loop = (
-        f"for (let i = 0; i < {20 * PATIENCE} && !({condition}); i++) await new Promise(done => setTimeout(done, 50));"
-    )
+    pause = "await new Promise(done => setTimeout(done, 50))"
+    loop = f"for (let i = 0; i < {20 * PATIENCE} && !({condition}); i++) {pause};"
     assert tab.evaluate(f"(async () => {{ {loop} return Boolean({condition}); }})()"), (condition, tab.problems)
