@@ -218,7 +218,7 @@ TECHNIQUES: dict[str, tuple[tuple[str, ...], dict[str, tuple[float, float]]]] = 
 }
 
 _LIFELIKE_USUAL = {"shimmer": (0.2, 1.2), "ring": (1.2, 3), "cutoff": (2200, 5500), "tilt": (-14, -6)}
-_LIFELIKE = {  # where real takes differ from the textbook
+_LIFELIKE: dict[str, dict[str, tuple[float, float]]] = {  # where real takes differ from the textbook
     "belt": {"tilt": (-8, -1), "extent": (0, 60), "ring": (1.5, 3.5)},
     "breathy": {"tilt": (-21, -10), "breath": (-26, -10), "extent": (0, 35)},
     "inhaled": {"tilt": (-12, -5), "breath": (-12, 10), "shimmer": (1, 3)},

@@ -141,7 +141,7 @@ def held_out_layers(
 ) -> dict[str, np.ndarray]:
     "For each real singer, a layer that was fitted without them."
     singers = sorted(set(rows["singer"]) - {SYNTHETIC})
-    layers = {}
+    layers: dict[str, np.ndarray] = {}
     for pile in (singers[first::5] for first in range(min(5, len(singers)))):
         others = rows[~rows["singer"].isin(pile)]
         if others["technique"].nunique() < 2:
