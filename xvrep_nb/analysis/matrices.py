@@ -35,7 +35,7 @@ class Similarity(Features):
         index = Features(np.arange(len(self.times)), self.times).at(times)
         return replace(self, values=self.values[np.ix_(index.values, index.values)], times=index.times)
 
-    def plot(self, *, ax: Axes | None = None) -> Any:
+    def plot(self, *, ax: "Axes | None" = None) -> Any:
         "Draw the matrix. Darker is more similar, and unknown frames are grey."
         own_figure = ax is None
         ax = ax or subplots(size=(4.4, 3.6))[1]

@@ -86,9 +86,9 @@ def by_score(
             followed.append(follow(path, score))
         except InputError as error:
             errors[path] = error
-    for path, error in errors.items():
+    for path, reason in errors.items():
         blame = f"{path}: it does not fit the score" if followed else f"{score.name}: this score fits no recording"
-        raise InputError(f"{blame}. {error}")
+        raise InputError(f"{blame}. {reason}")
     tables = [written_measures(score), *map(measure_table, followed)]
     for table, order in zip(tables, common_order([table["measure"].tolist() for table in tables]), strict=True):
         table["order"] = order
@@ -113,7 +113,7 @@ def _passages(cues: Cues, alignments: list[Alignment]) -> pd.DataFrame:
     music = np.flatnonzero(cues.pitched() & (cues.level > -35))[[0, -1]] / CUE_RATE
     edges = np.union1d(np.concatenate([each.spans[:, :2].ravel() for each in alignments]).clip(*music), music)
     attack = np.linalg.norm(cues.onsets, axis=0) + np.gradient(cues.level).clip(0, 5) / 5
-    rows = []
+    rows: list = []
     for start, stop in itertools.pairwise(edges):
         if stop - start > 1:
             even = np.linspace(start, stop, max(2, round((stop - start) / _PASSAGE) + 1))[1:-1]

@@ -62,8 +62,8 @@ def section_table(
 def plot_sections(
     table: pd.DataFrame,  # with start, stop and label
     *,
-    ax: Axes | None = None,  # where to draw
-) -> Axes:
+    ax: "Axes | None" = None,  # where to draw
+) -> "Axes":
     "Draw a box for each section, with a colour for each label that returns."
     ax = ax or subplots(size=(8, 1.0))[1]
     returning = table.label[table.label.duplicated(keep=False) & (table.label != SILENCE)].unique()

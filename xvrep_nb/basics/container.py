@@ -74,7 +74,7 @@ class Features(Drawable):
 
     __iter__ = None
 
-    def to_frame(self) -> pd.DataFrame:
+    def to_frame(self) -> "pd.DataFrame":
         "A table with a row for each time and a column for each label, as pandas and scikit-learn expect."
         import pandas as pd
 
@@ -109,7 +109,7 @@ class Features(Drawable):
         nearest = np.searchsorted((self.times[1:] + self.times[:-1]) / 2, times)
         return replace(self, values=self.values[..., nearest], times=times)
 
-    def plot(self, *, ax: Axes | None = None) -> Any:
+    def plot(self, *, ax: "Axes | None" = None) -> Any:
         "Draw a curve, an image, or a row of images, as the values have one, two or three axes."
         return _plot(self, ax)
 

@@ -110,7 +110,7 @@ def _as_text(cell: Any) -> Any:
 
 
 def write_table(
-    table: pd.DataFrame,  # its columns are written, its index is not
+    table: "pd.DataFrame",  # its columns are written, its index is not
     path: PathLike,  # a CSV file
 ) -> None:
     "Write a table for a spreadsheet, with all text kept as text."

@@ -43,7 +43,7 @@ def subplots(
     *,
     size: tuple[float, float] = (8.0, 2.8),  # width and height in inches
     **options: Any,  # for `matplotlib.pyplot.subplots`, such as `sharex`
-) -> tuple[Figure, Any]:
+) -> "tuple[Figure, Any]":
     "A figure and its axes in the course's style."
     import matplotlib.pyplot as plt
 

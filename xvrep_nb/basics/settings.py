@@ -85,7 +85,7 @@ def by_scale[T](
     return {"test": test, "classroom": classroom, "paper": paper}[settings().scale]
 
 # %% ../../nbs/0_basics/reference/settings.ipynb #28f2913f
-def pick_device() -> torch.device:
+def pick_device() -> "torch.device":
     "The device that the settings ask for. Under `torchrun`, each process gets its own GPU."
     import torch
 

@@ -76,7 +76,7 @@ def embed_samples(
 
 
 def embed_recording(
-    recording: Recording,  # of a corpus; what lies outside its spans counts as silence
+    recording: "Recording",  # of a corpus; what lies outside its spans counts as silence
     model: Network,  # any network
     *,
     hop: int = 9,  # HCQT frames from one embedding to the next

@@ -15,7 +15,6 @@ from contextlib import contextmanager
 from copy import replace
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Self
 
 from ..basics.cache import fingerprint
 from ..basics.errors import InputError
@@ -107,7 +106,7 @@ class Output:
             yield draft
             self._move_in(draft)
 
-    def first_free(self, avoid: Collection[str] = ()) -> Self:
+    def first_free(self, avoid: Collection[str] = ()) -> Output:
         "This output, or that in `FOLDER-2`, `FOLDER-3` and so on, whichever first loses nothing and is not in `avoid`."
         numbered = (f"{self.folder.name}-{number}" for number in itertools.count(2))
         for name in itertools.chain([self.folder.name], numbered):

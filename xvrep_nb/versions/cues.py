@@ -181,7 +181,7 @@ _PARTIALS = {0: 1.0, 12: 0.5, 19: 0.25, 24: 0.12, 28: 0.06}  # semitones above t
 
 
 def score_cues(
-    score: Score,  # notes, in seconds
+    score: "Score",  # notes, in seconds
     *,
     seconds: float = 0.0,  # the least length, to be filled with silence
 ) -> Cues:

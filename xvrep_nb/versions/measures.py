@@ -86,7 +86,7 @@ def _numbers(path: PathLike, cells: list[tuple[int, str]], what: str) -> np.ndar
 # %% ../../nbs/2_versions/reference/measures.ipynb #f258ca91
 def read_measures(
     path: PathLike,  # a measure table
-) -> pd.DataFrame:
+) -> "pd.DataFrame":
     "The columns `start` (seconds) and `measure`, in order of time."
     import pandas as pd
 

@@ -148,8 +148,8 @@ def summary(
 
 def piano_roll(
     notes: pd.DataFrame,  # as in a `Score`
-    ax: Axes,  # where to draw
-) -> Axes:
+    ax: "Axes",  # where to draw
+) -> "Axes":
     "Draw a bar for each note, with a colour for each family of instruments."
     for index, (family, members) in enumerate(_FAMILIES.items()):
         if len(own := notes[notes.instrument.isin(members)]):

@@ -63,7 +63,9 @@ def agreement(
     "The mean cosine of the pitch classes in each row, shaped (slips, rows): near 0 for unrelated music, and at most 1."
     count = np.clip(1000 // rows.shape[1], 6, 64)
     x, y = (
-        _harmony(recording, np.linspace(*own.T, count, endpoint=False).T.ravel()).reshape(PER_OCTAVE, -1, count)
+        _harmony(recording, np.linspace(own[:, 0], own[:, 1], count, endpoint=False).T.ravel()).reshape(
+            PER_OCTAVE, -1, count
+        )
         for recording, own in zip((a, b), rows, strict=True)
     )
     cosines = np.array([_in_each_key(x.swapaxes(0, 1), np.roll(y, slip, axis=1).swapaxes(0, 1)) for slip in _SLIPS])

@@ -63,7 +63,7 @@ class Score(Drawable):
         part = replace(self, **tables_between(self.notes, self.measures, self.numbering, start, stop))
         return part.warped(lambda times: np.clip(times, start, stop) - start)
 
-    def plot(self, *, ax: Axes | None = None) -> Axes:
+    def plot(self, *, ax: "Axes | None" = None) -> "Axes":
         "Draw a piano roll, with a colour for each family of instruments."
         return piano_roll(self.notes, ax or subplots(size=(8, 3))[1])
 

@@ -79,7 +79,7 @@ class Alignment(Drawable):
         "The alignment from b to a."
         return Alignment(tuple(passage[::-1] for passage in self.passages), -self.transposition)
 
-    def plot(self, *, ax: Axes | None = None) -> Axes:
+    def plot(self, *, ax: "Axes | None" = None) -> "Axes":
         "Draw the warping path."
         ax = ax or subplots(size=(4.4, 3.6))[1]
         for passage in self.passages:
