@@ -167,6 +167,7 @@ def test_two_processes_share_a_cache():
 
 def test_processes_that_first_use_librosa_together_leave_it_working(tmp_path, monkeypatch):
     monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path))
+    monkeypatch.setenv("TMPDIR", str(tmp_path))  # for a lock of their own, which other tests need not wait for
     start = "import numpy as np, xvrep_nb as xv; from xvrep_nb.signals.pitch import track_pitch; "
     start += "tone = np.sin(2 * np.pi * 200 * np.arange(16_000) / 16_000); "
     pitch = "print(np.nanmedian(track_pitch(tone, sr=16_000).values).round())"

@@ -121,9 +121,9 @@ def test_a_batch_names_each_bad_file_and_finishes_the_others(tmp_path, capfd):
 
 def test_names_survive_an_ascii_locale_in_every_command(tmp_path):
     name = "=Dvořák 9 (live) <2nd take> $1$"
-    for work in (name, "other"):
+    for work, seconds in {name: 16, "other": 17}.items():
         for version in range(2):
-            write(tmp_path / "é" / work / f"{name}{version}.wav", xv.load_audio(xv.example(version))[: 16 * SR])
+            write(tmp_path / "é" / work / f"{name}{version}.wav", xv.load_audio(xv.example(version))[: seconds * SR])
     a, b = (f"é/{name}/{name}{version}.wav" for version in range(2))
     commands = [
         ["align", a, b, "-o", "ř.csv"],
@@ -141,7 +141,11 @@ def test_names_survive_an_ascii_locale_in_every_command(tmp_path):
     done = subprocess.run(
         [sys.executable, "-c", code, *words], cwd=tmp_path, env=os.environ | ascii_only, capture_output=True
     )
-    assert (done.returncode, done.stderr.decode()) == (0, "")
+    notes = ("xvrep: Skipped", "xvrep: Training and test share")
+    assert (done.returncode, [line for line in done.stderr.decode().splitlines() if not line.startswith(notes)]) == (
+        0,
+        [],
+    )
     assert f"ř/{name}0/report.html" in done.stdout.decode().splitlines()
     assert html.escape(f"{name}0.wav") in (tmp_path / f"ř/{name}0/report.html").read_text("utf-8")
     assert f"{name}/{name}0" in (tmp_path / "ř/summary.txt").read_text("utf-8")

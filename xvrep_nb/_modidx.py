@@ -1986,6 +1986,8 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                                                                          'xvrep_nb/versions/routes.py'),
                                           'xvrep_nb.versions.routes._rows': ( '2_versions/reference/routes.html#_rows',
                                                                               'xvrep_nb/versions/routes.py'),
+                                          'xvrep_nb.versions.routes._turns_differ': ( '2_versions/reference/routes.html#_turns_differ',
+                                                                                      'xvrep_nb/versions/routes.py'),
                                           'xvrep_nb.versions.routes.as_performed': ( '2_versions/reference/routes.html#as_performed',
                                                                                      'xvrep_nb/versions/routes.py'),
                                           'xvrep_nb.versions.routes.in_order': ( '2_versions/reference/routes.html#in_order',

@@ -103,6 +103,14 @@ def in_order(
     return replace(score, notes=pd.concat(notes), measures=starts[:-1], numbering=score.numbering.iloc[rows])
 
 
+def _turns_differ(score: Score) -> bool:
+    "Whether other instruments play many of the measures when they come again."
+    rows = np.searchsorted(score.measures, score.notes.start + 1e-3, side="right") - 1
+    players = score.notes.instrument.groupby(rows).agg(lambda names: " ".join(sorted(set(names))))
+    turns = players.groupby(score.numbering.position.to_numpy()[players.index])
+    return bool((turns.nunique()[turns.size() > 1] > 1).mean() > 0.25)
+
+
 def as_performed(
     score: Score,  # with its repeats written out
     heard: Cues,  # of a recording, in the key of the score
@@ -112,5 +120,9 @@ def as_performed(
     if score.numbering.position.is_unique:
         return score
     positions = score.numbering.position.tolist()
-    rows = _rows(positions, _heard_positions(score, heard, pace))
+    played = _heard_positions(score, heard, pace)
+    as_written = any(positions[row : row + len(played)] == played for row in range(len(positions)))
+    if as_written and _turns_differ(score):  # It may start in the second turn, which the first cannot stand for.
+        return score
+    rows = _rows(positions, played)
     return score if [positions[row] for row in rows] == positions else in_order(score, rows)
