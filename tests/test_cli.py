@@ -29,6 +29,7 @@ def test_only_warnings_about_the_input_are_printed(monkeypatch, capsys):
         warnings.warn("invalid escape sequence", SyntaxWarning, stacklevel=1)
         warnings.warn("a library's own", UserWarning, stacklevel=2)
         warnings.warn("Left out: a.wav", xv.InputWarning, stacklevel=1)
+        warnings.warn("Left out: a.wav", xv.InputWarning, stacklevel=2)
         return {}
 
     monkeypatch.setattr("xvrep_nb.basics.cache.cache_size", cache_size)

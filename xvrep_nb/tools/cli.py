@@ -615,10 +615,15 @@ def _show_name(error: Any) -> tuple[Any, int]:
         return codecs.backslashreplace_errors(error)
 
 
+_WARNED: set[str] = set()  # Two recordings with one score give the same warning.
+
+
 def _show_warning(message: Warning | str, category: type[Warning], *place: Any) -> None:
     "Print what concerns the user's input. Other libraries' warnings appear only if `PYTHONWARNINGS` is set."
     if issubclass(category, InputWarning):
-        _complain(message)
+        if str(message) not in _WARNED:
+            _complain(message)
+        _WARNED.add(str(message))
     elif sys.warnoptions:
         sys.stderr.write(warnings.formatwarning(message, category, *place[:2]))
 
@@ -634,6 +639,7 @@ def main(
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="xvrep")
     args = build_parser().parse_args(argv)
+    _WARNED.clear()
     os.environ.update({"MPLBACKEND": "agg"} | ({"XVREP_SCALE": args.scale} if args.scale else {}))
     try:
         with warnings.catch_warnings():
