@@ -15,6 +15,7 @@ from pathlib import Path
 
 import torch
 
+from xvrep_nb import __version__
 from xvrep_nb.learning.devices import has_bfloat16
 
 PAGE = Path(__file__).parents[1] / "nbs" / "performance.qmd"
@@ -23,7 +24,7 @@ HEAD = """---
 title: Performance
 ---
 
-`make bench` writes this page. It ran on {cores} cores of an {processor} {bfloat16} bfloat16, on rendered audio. The
+`make bench` writes this page. It uses rendered audio, and each section names its release and processor. The
 [teacher's page](teaching.ipynb) has the time of each lesson.
 
 **Only x86 processors have run the package.** On a CUDA GPU, which is [chosen](0_basics/reference/settings.ipynb) if
@@ -41,15 +42,15 @@ def main(names: list[str]) -> None:
         raise SystemExit(__doc__)
     processor = torch.cpu.get_capabilities().get("cpu_name") or platform.machine()
     bfloat16 = "with" if has_bfloat16(torch.device("cpu")) else "without"
-    head = HEAD.format(cores=os.cpu_count(), processor=processor, bfloat16=bfloat16)
+    machine = f"Release {__version__}, on {os.cpu_count()} cores of an {processor} {bfloat16} bfloat16."
     for name in names or SECTIONS:
-        lines = [f"{name.capitalize()}\n\n"]
+        lines = [f"{name.capitalize()}\n\n{machine}\n\n"]
         for line in import_module(SECTIONS[name]).section():
             print(line, flush=True)
             lines.append(f"{line}\n")
         texts = {text.split()[0].lower(): text for text in PAGE.read_text("utf-8").split("\n## ")[1:]}
         texts[name] = "".join(lines)
-        PAGE.write_text("\n## ".join([head, *(texts[key] for key in SECTIONS if key in texts)]), "utf-8")
+        PAGE.write_text("\n## ".join([HEAD, *(texts[key] for key in SECTIONS if key in texts)]), "utf-8")
 
 
 if __name__ == "__main__":
