@@ -36,7 +36,7 @@ env/bin/xvrep analyze "$(env/bin/python -c 'import xvrep_nb as xv; print(xv.exam
 ls out/*/report.html out/*/embeddings.npz out/*/boundaries.txt
 env/bin/xvrep lessons course --no-solutions
 cd course
-../env/bin/python - <<'PYTHON'
+"$work/env/bin/python" - <<'PYTHON'
 import sys
 from importlib.util import find_spec
 from pathlib import Path

@@ -7,9 +7,7 @@ __all__ = ['build_parser', 'main']
 
 # %% ../../nbs/7_tools/reference/cli.ipynb #458bc1f3
 import argparse
-import atexit
 import codecs
-import gc
 import io
 import itertools
 import math
@@ -632,8 +630,6 @@ def main(
     argv: Sequence[str] | None = None,  # the arguments; by default those of the process
 ) -> int:
     "Run a command, and return its exit code."
-    if argv is None:
-        atexit.register(gc.freeze)  # Searching all of torch's objects for garbage at exit takes a noticeable time.
     codecs.register_error("xvrep", _show_name)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
