@@ -16,7 +16,7 @@ from .cache import cache_folder
 from .errors import InputError
 from .files import atomic
 from .media import AUDIO_ENDINGS
-from .playback import listen
+from .playback import in_jupyter, listen
 from .settings import settings
 
 # %% ../../nbs/0_basics/reference/downloads.ipynb #e205c6bc
@@ -76,6 +76,8 @@ def fetch(
 # %% ../../nbs/0_basics/reference/downloads.ipynb #98a01bfe
 def try_fetch(
     name: str,  # as for `fetch`
+    *,
+    instead: str = "Skipping this part.",  # what happens without the file
 ) -> Path | None:
     "A public file, or `None` after a line that says why it is not available."
     try:
@@ -83,7 +85,7 @@ def try_fetch(
             raise InputError(f"{name}: nothing is downloaded at test scale.")
         return fetch(name)
     except (InputError, OSError) as error:
-        print(f"Skipping this part. {error}")
+        print(f"{instead} {error}")
         return None
 
 # %% ../../nbs/0_basics/reference/downloads.ipynb #4764b248
@@ -91,12 +93,11 @@ def show_links(
     *names: str,  # from `public_files`
 ) -> None:
     "Display where some public files are published, and in Jupyter play them."
-    from IPython import get_ipython
     from IPython.display import HTML, display
 
     links = (f'<a href="{public_files()[name]["url"]}">{Path(name).name}</a>' for name in names)
     display(HTML(f"Listen: {', '.join(links)}"))
-    for name in names if hasattr(get_ipython(), "kernel") else ():
+    for name in names if in_jupyter() else ():
         path = _local(name) or cache_folder("downloads") / name
         if path.exists() and path.suffix in AUDIO_ENDINGS:
             display(listen(path, label=path.name))

@@ -14,6 +14,36 @@ from typing import Any
 import numpy as np
 
 # %% ../../nbs/0_basics/reference/exercises.ipynb #fabbfa88
+def _agrees(result: Any, expected: Any, tolerance: float) -> bool:
+    try:
+        result = np.asarray(result)
+    except ValueError, TypeError, RuntimeError:  # such as lists of different lengths
+        return False
+    expected = np.asarray(expected)
+    if result.shape != expected.shape:
+        return False
+    if result.dtype.kind in "biufc" and expected.dtype.kind in "biufc":
+        return bool(np.allclose(result, expected, tolerance, tolerance, equal_nan=True))
+    return bool((result == expected).all())
+
+# %% ../../nbs/0_basics/reference/exercises.ipynb #eb690ca0
+def _fault(answer: Callable[..., Any], arguments: Any, expected: Any, hint: str, tolerance: float) -> str | None:
+    "What is wrong with `answer` in one case."
+    try:
+        result = answer(*copy.deepcopy(arguments))
+    except Exception as error:
+        own = traceback.extract_tb(error.__traceback__)[1:2]
+        where = f" in the line `{own[0].line}`" if own and own[0].line else ""
+        return f"Not yet: for the arguments {str(arguments)[:200]}, the function raised {error!r}{where}."
+    if result is None or result is ...:
+        return "Not solved yet: the function returns nothing."
+    if hasattr(result, "detach"):
+        result = result.detach().cpu()
+    if not _agrees(result, expected, tolerance):
+        return f"Not yet: expected {str(expected)[:200]}, and got {str(result)[:200]}. Hint: {hint}"
+    return None
+
+# %% ../../nbs/0_basics/reference/exercises.ipynb #51f762ca
 class Exercise:
     "Cases that a student's function must get right."
 
@@ -25,34 +55,13 @@ class Exercise:
         self.cases = cases
         self.tolerance = tolerance
 
-    def _agrees(self, result: Any, expected: Any) -> bool:
-        try:
-            result = np.asarray(result)
-        except ValueError, TypeError, RuntimeError:  # such as lists of different lengths
-            return False
-        expected = np.asarray(expected)
-        if result.shape != expected.shape:
-            return False
-        if result.dtype.kind in "biufc" and expected.dtype.kind in "biufc":
-            return bool(np.allclose(result, expected, self.tolerance, self.tolerance, equal_nan=True))
-        return bool((result == expected).all())
-
     def feedback(self, answer: Callable[..., Any]) -> str | None:
         "What is wrong with `answer`, or `None` if it is right."
-        for arguments, expected, hint in self.cases:
-            try:
-                result = answer(*copy.deepcopy(arguments))
-            except Exception as error:
-                own = traceback.extract_tb(error.__traceback__)[1:2]
-                where = f" in the line `{own[0].line}`" if own and own[0].line else ""
-                return f"Not yet: for the arguments {str(arguments)[:200]}, the function raised {error!r}{where}."
-            if result is None or result is ...:
-                return "Not solved yet: the function returns nothing."
-            if hasattr(result, "detach"):
-                result = result.detach().cpu()
-            if not self._agrees(result, expected):
-                return f"Not yet: expected {str(expected)[:200]}, and got {str(result)[:200]}. Hint: {hint}"
-        return None
+        return next(filter(None, (_fault(answer, *case, self.tolerance) for case in self.cases)), None)
+
+    def solved(self, answer: Callable[..., Any]) -> bool:
+        "Whether `answer` is right. An assignment runs a student's function on real music only then."
+        return self.feedback(answer) is None
 
     def check(self, answer: Callable[..., Any]) -> None:
         "Say whether `answer` is right, with a hint if it is not."
@@ -66,7 +75,10 @@ class Exercise:
         "Test the exercise itself: each solution must pass, and each mistake must get its own hint."
         for solution in solutions:
             assert self.feedback(solution) is None, self.feedback(solution)
+        hints = []
         for words, mistake in (wrong if isinstance(wrong, Mapping) else {"": wrong}).items():
             feedback = self.feedback(mistake)
             assert feedback is not None, "The cases let a wrong answer pass."
-            assert words in feedback.partition(" Hint: ")[2], f"The hint lacks {words!r}. {feedback}"
+            hints.append(feedback.partition(" Hint: ")[2])
+            assert words in hints[-1], f"The hint lacks {words!r}. {feedback}"
+        assert len(set(hints)) == len(hints), "Two mistakes get the same hint."

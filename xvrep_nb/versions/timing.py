@@ -6,6 +6,7 @@
 __all__ = ['written_measures', 'measure_table', 'measures', 'span_of', 'listen']
 
 # %% ../../nbs/2_versions/07_timing.ipynb #5510d33f
+import os
 import warnings
 
 import numpy as np
@@ -15,6 +16,7 @@ from numpy.typing import ArrayLike
 from ..basics import playback
 from ..basics.audio import Audio
 from ..basics.errors import InputError, InputWarning, PathLike
+from ..basics.excerpts import excerpt, public_name
 from .following import Followed, follow
 from .scores import Score
 
@@ -98,6 +100,7 @@ def listen(
     sr: float | None = None,  # samples a second of an array
     start: float = 0.0,  # seconds
     stop: float | None = None,  # seconds; the end by default
+    clicks: ArrayLike = (),  # seconds of the recording at which a click is added
     label: str = "",  # shown beside the player
     score: Score | PathLike | None = None,  # needed for `measures`
     measures: ArrayLike | None = None,  # in place of seconds: a printed number, or the first and the last
@@ -108,4 +111,6 @@ def listen(
         if score is None or start or stop is not None:
             raise InputError("To listen to measures, pass their score as `score`, and no `start` or `stop`.")
         start, stop = span_of(measure_table(follow(audio, score, sr=sr)), measures, turn)
-    return playback.listen(audio, sr=sr, start=start, stop=stop, label=label)
+    if isinstance(audio, str | os.PathLike) and (name := public_name(audio)):
+        return excerpt(name, start, stop, clicks, label)
+    return playback.listen(audio, sr=sr, start=start, stop=stop, clicks=clicks, label=label)
