@@ -273,3 +273,16 @@ def test_a_mistake_must_get_its_own_hint_and_cannot_spoil_the_cases():
 def test_a_slider_shows_its_unit():
     page = explore(lambda rate: pd.DataFrame([rate + 1]), rate=[80, 160], units={"rate": "Hz"}).data
     assert "<b>80 Hz</b>" in page and "160 Hz" in page and "<td>161</td>" in page
+
+
+def test_a_long_plot_is_thinned_and_keeps_a_single_frame():
+    values = np.zeros(100_000)
+    values[[12_345, 54_321, 54_322]] = 1, -2, np.nan
+    times = np.arange(len(values)) / 100
+    x, y = xv.Features(values, times).plot().lines[0].get_data()
+    assert len(x) < 4_000 and (y.min(), y.max()) == (-2, 1)
+    assert x[y.argmax()] == pytest.approx(123.45, abs=1)
+    (image,) = xv.Features(np.stack([values > 0, values < 0]), times).plot().images
+    assert image.get_array().shape[1] < 2_000
+    assert image.get_array().argmax(axis=1) / image.get_array().shape[1] == pytest.approx([0.123, 0.543], abs=0.002)
+    assert image.colorbar is None

@@ -10,7 +10,7 @@ import zipfile
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -24,12 +24,9 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 # %% ../../nbs/0_basics/reference/container.ipynb #cd498042
-_FORMAT = 1
-
-
 @dataclass(frozen=True, eq=False, repr=False)
-class Features(Drawable):
-    "Values over time."
+class _Fields:
+    "What features hold."
 
     values: np.ndarray  # time is the last axis
     times: np.ndarray  # the centre of each frame in seconds
@@ -53,14 +50,39 @@ class Features(Drawable):
         object.__setattr__(self, "times", times)
         object.__setattr__(self, "labels", None if self.labels is None else [str(name) for name in self.labels])
 
-    def __repr__(self) -> str:
-        span = f", {self.times[0]:.2f} to {self.times[-1]:.2f} s" if len(self.times) else ""
-        return f"Features({self.title + ', ' if self.title else ''}shape {self.shape}{span})"
+# %% ../../nbs/0_basics/reference/container.ipynb #4ac78646
+class _Timed(_Fields):
+    "Frames that are addressed by seconds."
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        "The shape of the values."
+        return self.values.shape
+
+    @property
+    def rate(self) -> float:
+        "Frames a second; NaN if there are fewer than two."
+        return float((len(self.times) - 1) / np.ptp(self.times)) if len(self.times) > 1 else np.nan
+
+    def between(self, start: float, stop: float) -> Self:
+        "The frames from `start` up to `stop` seconds, at their own times."
+        part = slice(*np.searchsorted(self.times, [start, stop]))
+        return replace(self, values=self.values[..., part], times=self.times[part])
+
+    def at(self, times: ArrayLike) -> Self:
+        "The nearest frame to each of the rising `times`."
+        times = np.atleast_1d(times)
+        nearest = np.searchsorted((self.times[1:] + self.times[:-1]) / 2, times)
+        return replace(self, values=self.values[..., nearest], times=times)
+
+# %% ../../nbs/0_basics/reference/container.ipynb #fd2b4831
+class _Labelled(_Timed):
+    "Rows that are addressed by their labels."
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
         return np.array(self.values, dtype=dtype, copy=copy)
 
-    def __getitem__(self, labels: str | Sequence[str]) -> Features:
+    def __getitem__(self, labels: str | Sequence[str]) -> Self:
         "The row with one label, or the rows with several."
         wanted: list[Any] = list(labels) if isinstance(labels, list | tuple) else [labels]
         known = list(self.labels or [])
@@ -74,116 +96,140 @@ class Features(Drawable):
 
     __iter__ = None
 
-    def to_frame(self) -> "pd.DataFrame":
-        "A table with a row for each time and a column for each label, as pandas and scikit-learn expect."
-        import pandas as pd
+# %% ../../nbs/0_basics/reference/container.ipynb #48323553
+_COLUMNS = 1600  # at most, across a plot: two for each pixel
 
-        names = self.labels if self.values.ndim > 1 else [self.title or "value"]
-        if self.values.ndim > 2:
-            names = [
-                f"{panel}: {row}"
-                for panel in self.panels or range(len(self.values))
-                for row in names or range(self.shape[1])
-            ]
-        rows = self.values.reshape(np.prod(self.shape[:-1], dtype=int), len(self.times)).T
-        return pd.DataFrame(rows, pd.Index(self.times, name="time"), names, copy=True)
 
-    @property
-    def shape(self) -> tuple[int, ...]:
-        "The shape of the values."
-        return self.values.shape
+def _runs(count: int) -> np.ndarray:
+    "The first frame of each run of frames that is drawn as one column."
+    return np.linspace(0, count, min(count, _COLUMNS), endpoint=False, dtype=int)
 
-    @property
-    def rate(self) -> float:
-        "Frames a second; NaN if there are fewer than two."
-        return float((len(self.times) - 1) / np.ptp(self.times)) if len(self.times) > 1 else np.nan
 
-    def between(self, start: float, stop: float) -> Features:
-        "The frames from `start` up to `stop` seconds, at their own times."
-        part = slice(*np.searchsorted(self.times, [start, stop]))
-        return replace(self, values=self.values[..., part], times=self.times[part])
+def _curve(features: _Timed, ax: Axes) -> Axes:
+    times = features.times
+    values = features.values
+    if len(times) > 4 * _COLUMNS:
+        starts = _runs(len(times))
+        times = times[starts].repeat(2)
+        values = np.column_stack([np.fmin.reduceat(values, starts), np.fmax.reduceat(values, starts)]).ravel()
+    ax.plot(times, values, linewidth=1.2)
+    ax.set(xlabel="Time (s)", ylabel=literal(features.title), xmargin=0)
+    return ax
 
-    def at(self, times: ArrayLike) -> Features:
-        "The nearest frame to each of the rising `times`."
-        times = np.atleast_1d(times)
-        nearest = np.searchsorted((self.times[1:] + self.times[:-1]) / 2, times)
-        return replace(self, values=self.values[..., nearest], times=times)
+# %% ../../nbs/0_basics/reference/container.ipynb #7d02e5c3
+def _shades(features: _Timed) -> tuple[np.ndarray, tuple[float, float]]:
+    "The values that an image shows, and those at the two ends of its colour scale."
+    starts = _runs(len(features.times))
+    sums = np.add.reduceat(features.values, starts, axis=-1, dtype=np.float32)
+    values = sums / np.diff(starts, append=len(features.times)).astype(np.float32)
+    finite = values[np.isfinite(values)]
+    low, high = (float(finite.min()), float(finite.max())) if finite.size else (0.0, 0.0)
+    if features.decibels:
+        return 20 * np.log10(np.maximum(values / (high or 1), 1e-5)), (-60, 0)
+    if low < 0 < high:
+        return values, (-max(-low, high), max(-low, high))
+    return values, (low, high)
 
-    def plot(self, *, ax: "Axes | None" = None) -> Any:
-        "Draw a curve, an image, or a row of images, as the values have one, two or three axes."
-        return _plot(self, ax)
 
-    def save(self, path: PathLike) -> None:
-        "Write a `.csv` table, or an `.npz` file with `values`, `times`, `format_version` and any `labels`."
-        suffix = Path(path).suffix.lower()
-        if suffix == ".csv":
-            return write_table(self.to_frame().reset_index(allow_duplicates=True), path)
-        if suffix not in ("", ".npz"):
-            raise InputError(f"{path}: features can be saved as .npz, or as a table in .csv.")
-        arrays: dict[str, Any] = vars(self) | {"format_version": _FORMAT}
-        with atomic(path) as draft, draft.open("wb") as file:
-            np.savez(file, allow_pickle=False, **{name: array for name, array in arrays.items() if array is not None})
+def _yes_or_no(features: _Timed) -> bool:
+    "Whether the values are zeros and ones, which need no colour bar."
+    sample = features.values[..., _runs(len(features.times))]
+    return bool(((sample == 0) | (sample == 1) | ~np.isfinite(sample)).all())
 
-    @classmethod
-    def load(cls, path: PathLike) -> Features:
-        "Read an `.npz` file that `save` wrote."
-        source = existing_file(path)
-        try:
-            with np.load(source, allow_pickle=False) as file:
-                check_format(path, int(file["format_version"]), _FORMAT)
-                values = file["values"]
-                times = file["times"]
-                names = {"labels", "title", "decibels", "panels", "model"} & set(file)
-                extras = {name: file[name].tolist() for name in names}
-        except InputError:
-            raise
-        except ValueError, KeyError, TypeError, zipfile.BadZipFile:
-            raise InputError(f"{path}: this is not an .npz file of features, or it is damaged.") from None
-        return cls(values, times, **extras)
-
-# %% ../../nbs/0_basics/reference/container.ipynb #4ac78646
-def _image(features: Features, values: np.ndarray, ax: Axes, limits: tuple[float, float]) -> Any:
+# %% ../../nbs/0_basics/reference/container.ipynb #7a5c56de
+def _image(features: _Timed, values: np.ndarray, ax: Axes, limits: tuple[float, float]) -> Any:
     half = 0.5 / features.rate if len(features.times) > 1 else 0.5
     extent = (features.times[0] - half, features.times[-1] + half, -0.5, len(values) - 0.5)
     colours = "RdBu_r" if limits[0] == -limits[1] != 0 else COLOUR_MAP
-    smoothing = "nearest" if len(values) < 30 else "antialiased"
-    image = ax.imshow(values, colours, aspect="auto", origin="lower", extent=extent, interpolation=smoothing)
-    image.set_clim(*limits)
+    image = ax.imshow(values, colours, aspect="auto", origin="lower", extent=extent, interpolation_stage="data")
+    image.set(clim=limits, interpolation="nearest" if len(values) < 30 else "antialiased")
     if features.labels is not None:
         step = 1 if len(values) <= 16 else -(-len(values) // 7)
         ax.set_yticks(range(0, len(values), step), [literal(name) for name in features.labels[::step]])
     ax.set_xlabel("Time (s)")
     return image
 
-# %% ../../nbs/0_basics/reference/container.ipynb #fd2b4831
-def _plot(features: Features, ax: Any) -> Any:
+# %% ../../nbs/0_basics/reference/container.ipynb #bb1c3086
+def _plot(features: _Timed, ax: Any) -> Any:
     if not len(features.times) or features.values.ndim > 3:
         raise InputError(f"Features of shape {features.shape} cannot be drawn.")
     if features.values.ndim == 1:
-        ax = ax or subplots(size=(8, 2))[1]
-        ax.plot(features.times, features.values, linewidth=1.2)
-        ax.set(xlabel="Time (s)", ylabel=literal(features.title), xmargin=0)
-        return ax
-    values = features.values[..., :: 1 + len(features.times) // 4000].astype(np.float32)
-    finite = values[np.isfinite(values)] if np.isfinite(values).any() else np.zeros(1)
-    low = float(finite.min())
-    high = float(finite.max())
-    if features.decibels:
-        values = 20 * np.log10(np.maximum(values / (high or 1), 1e-5))
-        low, high = -60, 0
-    elif low < 0 < high:
-        high = max(-low, high)
-        low = -high
+        return _curve(features, ax or subplots(size=(8, 2))[1])
+    values, limits = _shades(features)
     new_figure = ax is None
     if values.ndim == 2:
         ax = subplots()[1] if new_figure else ax
-        image = _image(features, values, ax, (low, high))
+        image = _image(features, values, ax, limits)
         ax.set_title(literal(features.title), fontsize=10)
     else:
         ax = subplots(1, len(values), sharey=True, squeeze=False)[1][0] if new_figure else ax
         for index, panel in enumerate(ax):
-            image = _image(features, values[index], panel, (low, high))
+            image = _image(features, values[index], panel, limits)
             panel.set_title(literal(features.panels[index]) if features.panels else "", fontsize=10)
-    if new_figure and not np.isin(finite, (0, 1)).all():
+    if new_figure and not _yes_or_no(features):
         image.figure.colorbar(image, ax=ax, pad=0.01, label="dB" if features.decibels else "")
     return ax
+
+# %% ../../nbs/0_basics/reference/container.ipynb #4474bbf2
+def _table(features: _Timed) -> "pd.DataFrame":
+    import pandas as pd
+
+    names = features.labels if features.values.ndim > 1 else [features.title or "value"]
+    if features.values.ndim > 2:
+        panels = features.panels or range(len(features.values))
+        names = [f"{panel}: {row}" for panel in panels for row in names or range(features.shape[1])]
+    rows = features.values.reshape(np.prod(features.shape[:-1], dtype=int), len(features.times)).T
+    return pd.DataFrame(rows, pd.Index(features.times, name="time"), names, copy=True)
+
+# %% ../../nbs/0_basics/reference/container.ipynb #52c02819
+_FORMAT = 1
+
+
+def _write(features: _Timed, path: PathLike) -> None:
+    suffix = Path(path).suffix.lower()
+    if suffix == ".csv":
+        return write_table(_table(features).reset_index(allow_duplicates=True), path)
+    if suffix not in ("", ".npz"):
+        raise InputError(f"{path}: features can be saved as .npz, or as a table in .csv.")
+    arrays: dict[str, Any] = vars(features) | {"format_version": _FORMAT}
+    with atomic(path) as draft, draft.open("wb") as file:
+        np.savez(file, allow_pickle=False, **{name: array for name, array in arrays.items() if array is not None})
+
+
+def _read_fields(path: PathLike) -> dict[str, Any]:
+    source = existing_file(path)
+    try:
+        with np.load(source, allow_pickle=False) as file:
+            check_format(path, int(file["format_version"]), _FORMAT)
+            names = {"labels", "title", "decibels", "panels", "model"} & set(file)
+            return {"values": file["values"], "times": file["times"]} | {name: file[name].tolist() for name in names}
+    except InputError:
+        raise
+    except ValueError, KeyError, TypeError, zipfile.BadZipFile:
+        raise InputError(f"{path}: this is not an .npz file of features, or it is damaged.") from None
+
+# %% ../../nbs/0_basics/reference/container.ipynb #6790e3c1
+@dataclass(frozen=True, eq=False, repr=False)
+class Features(_Labelled, Drawable):
+    "Values over time."
+
+    def __repr__(self) -> str:
+        span = f", {self.times[0]:.2f} to {self.times[-1]:.2f} s" if len(self.times) else ""
+        return f"Features({self.title + ', ' if self.title else ''}shape {self.shape}{span})"
+
+    def plot(self, *, ax: "Axes | None" = None) -> Any:
+        "Draw a curve, an image, or a row of images, as the values have one, two or three axes."
+        return _plot(self, ax)
+
+    def to_frame(self) -> "pd.DataFrame":
+        "A table with a row for each time and a column for each label, as pandas and scikit-learn expect."
+        return _table(self)
+
+    def save(self, path: PathLike) -> None:
+        "Write a `.csv` table, or an `.npz` file with `values`, `times`, `format_version` and any `labels`."
+        _write(self, path)
+
+    @classmethod
+    def load(cls, path: PathLike) -> Self:
+        "Read an `.npz` file that `save` wrote."
+        return cls(**_read_fields(path))

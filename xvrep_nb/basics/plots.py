@@ -70,12 +70,14 @@ def picture(
 ) -> bytes:
     "Close a figure and return it as a small image."
     import matplotlib.pyplot as plt
+    from matplotlib.backends.backend_agg import FigureCanvasAgg
     from PIL import Image
 
     figure = np.ravel(drawn)[0].figure.figure
-    figure.savefig(full := io.BytesIO(), format="png")
     plt.close(figure)
-    image = Image.open(full).convert("RGB")
+    canvas = FigureCanvasAgg(figure)
+    canvas.draw()  # `savefig` would draw twice, and compress what we unpack again.
+    image = Image.fromarray(np.asarray(canvas.buffer_rgba())).convert("RGB")
     if kind == "png":
         image = image.quantize(128, Image.Quantize.MAXCOVERAGE)
     image.save(small := io.BytesIO(), kind, quality=70)
