@@ -14,12 +14,10 @@ demo: setup
 	"$(BIN)/xvrep" demo
 
 # Each worker gets one thread, and the notebooks get an empty cache.
-# librosa compiles at its first import, which workers must not do at once: see nbs/0_basics/reference/progress.ipynb.
 test: export XVREP_SCALE := test
 test: export OMP_NUM_THREADS := 1
 test: export OPENBLAS_NUM_THREADS := 1
 test: setup
-	"$(BIN)/python" -c "from librosa import yin"
 	cache=$$(mktemp -d) && trap 'rm -rf "$$cache"' EXIT && XVREP_CACHE=$$cache "$(BIN)/nbdev-test"
 	"$(BIN)/pytest" -q -n auto --maxprocesses 4 --dist loadfile --ignore tests/test_site.py
 
@@ -80,10 +78,13 @@ site: setup
 		echo "Quarto is missing. Install it from https://quarto.org/docs/get-started/, or run 'make quarto' if you have micromamba." >&2; \
 		exit 1; \
 	fi
+	"$(BIN)/python" scripts/cut_excerpts.py _docs
 	@echo "The site is in _docs/. To read it: python3 -m http.server --bind 127.0.0.1 -d _docs"
 
+# At test scale nothing is downloaded. Each browser gets a worker.
+test-site: export XVREP_SCALE := test
 test-site: site
-	"$(BIN)/pytest" -q tests/test_site.py
+	"$(BIN)/pytest" -q -n 2 --dist loadgroup tests/test_site.py
 
 test-wheel: setup
 	bash scripts/check_wheel.sh

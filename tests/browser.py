@@ -57,9 +57,9 @@ class Firefox:
         assert answer["type"] == "success", answer
         return answer["result"]
 
-    def open(self, path, width):
+    def open(self, address, width):
         self.send("browsingContext.setViewport", context=self.tab, viewport={"width": width, "height": 800})
-        self.send("browsingContext.navigate", context=self.tab, url=path.as_uri(), wait="complete")
+        self.send("browsingContext.navigate", context=self.tab, url=address, wait="complete")
 
     def evaluate(self, expression):
         script = f"(async () => JSON.stringify(await ({expression}) ?? null))()"
@@ -84,9 +84,10 @@ class Firefox:
 
 
 class Chromium:
-    """One tab with the methods of `Firefox`. It also notes any request for another file."""
+    """One tab with the methods of `Firefox`. It also notes any request for what is not in `folder` or the page."""
 
-    def __init__(self, context):
+    def __init__(self, context, folder=None):
+        self.folder = folder
         context.set_default_timeout(1000 * PATIENCE)
         self.page = context.new_page()
         self.problems = []
@@ -99,10 +100,10 @@ class Chromium:
         self.click = self.page.mouse.click
         self.press = self.page.keyboard.press
 
-    def open(self, path, width):
-        self.own = (path.as_uri(), "data:", "blob:")
+    def open(self, address, width):
+        self.own = (self.folder or address, "data:", "blob:")
         self.page.set_viewport_size({"width": width, "height": 800})
-        self.page.goto(path.as_uri())
+        self.page.goto(address)
 
     def screenshot(self):
         return self.page.screenshot(full_page=True)
@@ -139,7 +140,7 @@ def visit(request):
         tab = Chromium(context)
 
     def open_file(path, *, width=1280, ready="'ready' in document.body.dataset"):
-        tab.open(path, width)
+        tab.open(path.as_uri(), width)
         wait_for(tab, ready)
         return tab
 
