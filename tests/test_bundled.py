@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import xvrep_nb as xv
-from xvrep_nb.learning.models import bundled_models
+from xvrep_nb.learning.model_files import bundled_models
 from xvrep_nb.learning.training import standardise
 from xvrep_nb.studies import real, robustness, testbed
 from xvrep_nb.studies.bundling import rearranged

@@ -18,7 +18,8 @@ from .matrices import check_same_model
 from .similarity import FRAME_RATE
 from ..basics.errors import InputError, PathLike
 from ..basics.features import Features, unit_length
-from ..learning.models import as_model, bundled_models
+from ..learning.model_files import bundled_models
+from ..learning.models import as_model
 from ..learning.networks import Network
 
 # %% ../../nbs/4_analysis/05_search.ipynb #0fcd6e0d

@@ -24,6 +24,7 @@ from .audio import RATE, Audio, load_audio, peak_normalise
 from .errors import InputError, PathLike, existing_file
 from .files import atomic
 from .silence import nearly_silent
+from .spool import blocks
 
 # %% ../../nbs/0_basics/reference/playback.ipynb #aab6edef
 _CODECS = {"wav": "pcm_s16le", "flac": "flac", "mp3": "libmp3lame"}
@@ -40,7 +41,7 @@ def _state_delay(packet: Any, delay: int) -> None:
     packet.set_sidedata(skip)
 
 
-def _encode(file: IO[bytes], samples: np.ndarray, sr: int, kind: str, bit_rate: int) -> None:
+def _encode(file: IO[bytes], samples: np.ndarray | Iterator[np.ndarray], sr: int, kind: str, bit_rate: int) -> None:
     with av.open(file, "w", format=kind) as container:
         stream: Any = container.add_stream(_CODECS[kind], rate=sr, layout="mono", options=_MP3 if kind == "mp3" else {})
         stream.cctx.bit_rate = bit_rate
@@ -51,13 +52,14 @@ def _encode(file: IO[bytes], samples: np.ndarray, sr: int, kind: str, bit_rate: 
                 container.mux(packet)
 
 
-def _frames(samples: np.ndarray, sr: int) -> Iterator[av.AudioFrame | None]:
+def _frames(samples: np.ndarray | Iterator[np.ndarray], sr: int) -> Iterator[av.AudioFrame | None]:
     "The samples in pieces, and then the `None` that tells an encoder to finish."
-    for start in range(0, len(samples), 1 << 18):
-        block = np.clip(samples[None, start : start + (1 << 18)], -1, 1).astype(np.float32)
-        frame = av.AudioFrame.from_ndarray(block, format="flt", layout="mono")
+    start = 0
+    for block in filter(len, samples if isinstance(samples, Iterator) else blocks(samples)):
+        frame = av.AudioFrame.from_ndarray(block[None].clip(-1, 1).astype(np.float32), format="flt", layout="mono")
         frame.sample_rate = sr
         frame.pts = start
+        start += len(block)
         yield frame
     yield None
 
@@ -77,7 +79,7 @@ def save_audio(
 
 # %% ../../nbs/0_basics/reference/playback.ipynb #9d81d4cd
 def mp3_bytes(
-    samples: np.ndarray,  # one channel, between -1 and 1
+    samples: np.ndarray | Iterator[np.ndarray],  # one channel, between -1 and 1, whole or in blocks
     *,
     sr: int,  # samples a second
     bit_rate: int = 32_000,  # bits a second

@@ -8,6 +8,8 @@ __all__ = ['nearly_silent']
 # %% ../../nbs/0_basics/reference/silence.ipynb #e4f822fb
 import numpy as np
 
+from .spool import Samples, blocks
+
 # %% ../../nbs/0_basics/reference/silence.ipynb #a26d3c5e
 _INAUDIBLE = -90.0  # dB below full scale
 _FAINT = -50.0  # dB below full scale
@@ -22,15 +24,18 @@ def _band_levels(block: np.ndarray) -> np.ndarray:
 
 
 def nearly_silent(
-    samples: np.ndarray,  # a recording or a part of one, from `load_audio` and not normalised
+    samples: Samples,  # a recording or a part of one, from `load_audio` and not normalised
 ) -> bool:
     "Whether there is nothing in the samples but silence, or a faint and steady noise."
-    blocks = [samples[start : start + _BLOCK] for start in range(0, len(samples), _BLOCK)]
-    levels = 10 * np.log10([block.var() + 1e-20 for block in blocks] or [1e-20])
-    if not _INAUDIBLE <= levels.max() < _FAINT:
-        return bool(levels.max() < _INAUDIBLE)
+    levels = []
+    for block in blocks(samples, _BLOCK):
+        levels.append(10 * np.log10(block.var() + 1e-20))
+        if not levels[-1] < _FAINT:
+            return False
+    if (loudest := max(levels, default=-np.inf)) < _INAUDIBLE:
+        return True
     if (whole := len(samples) // _BLOCK) < 2:
-        return bool(levels.max() < _FAINT - 5)
-    bands = np.array([_band_levels(block) for block in blocks[:whole]])
-    louder = [n for n in range(1, whole) if max(levels[n - 1], levels[n]) > levels.max() - 10]
+        return bool(loudest < _FAINT - 5)
+    bands = np.array([_band_levels(block) for block in blocks(samples, _BLOCK) if len(block) == _BLOCK])
+    louder = [n for n in range(1, whole) if max(levels[n - 1], levels[n]) > loudest - 10]
     return bool(louder and np.median([np.abs(bands[n] - bands[n - 1]).mean() for n in louder]) < _STEADY)

@@ -10,7 +10,7 @@ __all__ = ['Sound', 'encode_sound', 'clock', 'Curves', 'Activity', 'Intervals', 
 import base64
 import html
 import importlib.util
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 from importlib.resources import files
 from pathlib import Path
@@ -21,13 +21,15 @@ import numpy as np
 import soxr
 from numpy.typing import ArrayLike
 
-from .audio import RATE, peak_normalise
+from .audio import RATE
 from .errors import InputError, PathLike
 from .features import Features, unit_length
 from .files import atomic, readable
 from .playback import mp3_bytes
 from .plots import COLOURS
+from .progress import progress
 from .silence import nearly_silent
+from .spool import Samples, Spool, blocks
 
 # %% ../../nbs/0_basics/reference/viewer.ipynb #99385c64
 _QUALITIES = ((900, RATE, 48_000), (2_400, 16_000, 24_000), (10_800, 11_025, 16_000), (np.inf, 8_000, 8_000))
@@ -43,25 +45,31 @@ class Sound:
     spans: np.ndarray  # rows of: start and stop on the axis, start and stop in the recording
 
 
+def _for_listening(samples: Samples, rate: int) -> Iterator[np.ndarray]:
+    "The samples in blocks at another rate. Near-silence stays as faint as it is, and all else gets one peak level."
+    gain = np.float32(1 if nearly_silent(samples) else 0.8 / max(samples.max(), -samples.min()))
+    resampler = soxr.ResampleStream(RATE, rate, 1, quality="LQ")
+    for block in progress(blocks(samples, 10 * RATE), "Encoding", total=-(-len(samples) // (10 * RATE)), delay=2):
+        yield resampler.resample_chunk(gain * block)
+    yield resampler.resample_chunk(np.zeros(max(0, 64 - len(samples)), np.float32), last=True)
+
+# %% ../../nbs/0_basics/reference/viewer.ipynb #172afbae
 def encode_sound(
-    samples: np.ndarray,  # one channel at 22,050 Hz, as `load_audio` gives it
+    samples: Samples,  # one channel at 22,050 Hz, as `load_audio` or `spooled` gives it
     *,
     name: str = "",  # on its button, if there are several sounds
     start: float = 0.0,  # of an excerpt, in seconds of its recording
     spans: ArrayLike | None = None,  # see `Sound`; by default it plays from the start of the axis, at its own pace
 ) -> Sound:
-    "A sound for the page. Near-silence stays as faint as it is, and all else is brought to one peak level."
-    samples = np.asarray(samples, np.float32)
-    if samples.ndim != 1 or not len(samples):
-        raise InputError("The viewer needs one channel of samples, as `load_audio` gives it.")
+    "A sound for the page, at a level for listening."
+    if not isinstance(samples, Spool):
+        samples = np.asarray(samples, np.float32)
+        if samples.ndim != 1 or not len(samples):
+            raise InputError("The viewer needs one channel of samples, as `load_audio` gives it.")
     seconds = len(samples) / RATE
     rate, bit_rate = next(quality[1:] for quality in _QUALITIES if seconds <= quality[0])
-    resampled = soxr.resample(np.pad(samples, (0, 64)) if len(samples) < 64 else samples, RATE, rate, "LQ")
-    if not nearly_silent(samples):
-        peak_normalise(resampled, out=resampled)
-        resampled *= 0.8
     spans = np.asarray([(0, seconds, start, start + seconds)] if spans is None else spans, float)
-    return Sound(mp3_bytes(resampled, sr=rate, bit_rate=bit_rate), name, start, spans)
+    return Sound(mp3_bytes(_for_listening(samples, rate), sr=rate, bit_rate=bit_rate), name, start, spans)
 
 
 def clock(
@@ -239,6 +247,12 @@ def _bokeh() -> str:
     return "\n".join((folder / name).read_text(encoding="utf-8") for name in ("bokeh.min.js", "bokeh-api.min.js"))
 
 
+def _base64(content: bytes) -> Iterator[str]:
+    "Bytes as text, in pieces that each stand for a whole number of triples."
+    size = 3 << 18
+    return (base64.b64encode(content[start : start + size]).decode() for start in range(0, len(content), size))
+
+# %% ../../nbs/0_basics/reference/viewer.ipynb #590de200
 @dataclass(frozen=True, eq=False, repr=False)
 class Viewer:
     "A page that plays sounds beside what is known about them. In a notebook it shows itself."
@@ -252,8 +266,7 @@ class Viewer:
     def __repr__(self) -> str:
         return f"Viewer({self.title!r})"
 
-    def html(self) -> str:
-        "The page. Whatever goes into it is escaped, so names stay text."
+    def _pieces(self) -> Iterator[str]:
         if not self.sounds:
             raise InputError("The viewer needs at least one sound.")
         data = {
@@ -265,14 +278,18 @@ class Viewer:
         assets = files("xvrep_nb") / "data"
         template, style, script = ((assets / f"viewer.{end}").read_text("utf-8") for end in ("html", "css", "js"))
         environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)
-        environment.globals |= {"zip": zip, "base64": lambda content: base64.b64encode(content).decode()}
+        environment.globals |= {"zip": zip, "base64": _base64}
         page = environment.from_string(template)
-        return readable(page.render(viewer=self, data=data, style=style, script=script, bokeh=_bokeh()))
+        return map(readable, page.generate(viewer=self, data=data, style=style, script=script, bokeh=_bokeh()))
+
+    def html(self) -> str:
+        "The page. Whatever goes into it is escaped, so names stay text."
+        return "".join(self._pieces())
 
     def save(self, path: PathLike) -> None:
         "Write the page as one HTML file."
-        with atomic(path) as draft:
-            draft.write_text(self.html(), encoding="utf-8")
+        with atomic(path) as draft, draft.open("w", encoding="utf-8") as file:
+            file.writelines(self._pieces())
 
     def _repr_html_(self) -> str:
         title = html.escape(readable(self.title))

@@ -15,7 +15,9 @@ import torch
 from ..basics.audio import Audio, load_audio
 from ..basics.errors import InputError, PathLike
 from ..basics.features import HOP, Features, frame_times
+from ..basics.progress import progress
 from ..basics.silence import nearly_silent
+from ..basics.spool import Samples
 from .inference import evaluating
 from .models import as_model, model_name
 from .networks import Network
@@ -39,33 +41,34 @@ def run_network(
         raise InputError(f"The hop is a whole number of frames of 23 ms, from 1 up. It is {hop}.")
     context = model.architecture.context
     centres = np.arange(0, frames, hop)
-    embeddings = []
-    probabilities = []
+    chunks = np.array_split(centres, min(len(centres), 1 + frames // _CHUNK))
+    embeddings = np.empty((128 if model.project else model.channels, len(centres)), np.float32)
+    probabilities = np.empty((len(model.labels), len(centres)), np.float32)
     with evaluating(model) as network:
-        for chunk in np.array_split(centres, min(len(centres), 1 + frames // _CHUNK)):
+        for chunk in progress(chunks, "Embedding", delay=2):
             spectrum = read(chunk[0] - context // 2, chunk[-1] - chunk[0] + context)
             vectors, logits = network.outputs(
                 torch.as_tensor(spectrum, device=network.mean.device).float()[None], int(hop)
             )
-            embeddings.append(vectors[0].numpy(force=True))
+            embeddings[:, chunk // hop] = vectors[0].numpy(force=True)
             if logits is not None:
-                probabilities.append(logits[0].sigmoid().numpy(force=True))
+                probabilities[:, chunk // hop] = logits[0].sigmoid().numpy(force=True)
     times = frame_times(frames)[centres]
-    playing = Features(np.hstack(probabilities), times, model.labels, title="Instruments") if model.labels else None
-    return Features(np.hstack(embeddings), times, title="Embedding", model=model_name(model)), playing
+    playing = Features(probabilities, times, model.labels, title="Instruments") if model.labels else None
+    return Features(embeddings, times, title="Embedding", model=model_name(model)), playing
 
 # %% ../../nbs/3_learning/07_embedding.ipynb #7b516586
 def embed_samples(
-    samples: np.ndarray,  # from `load_audio`; they are not copied
+    samples: Samples,  # from `load_audio` or `spooled`; they are not copied
     model: Network,  # any network
     hop: int = 9,  # HCQT frames from one output to the next
     transpose: int = 0,  # semitones upwards
 ) -> tuple[Features, Features | None]:
-    "The embeddings and the instruments of a recording that is in memory."
+    "The embeddings and the instruments of a recording that is decoded."
     if transpose not in range(-24, 25):
         raise InputError(f"A transposition is a whole number of semitones, from -24 to 24. It is {transpose}.")
     if model.architecture.level > 1 and nearly_silent(samples):  # The local level would make room tone loud.
-        samples = np.zeros_like(samples)
+        samples = np.broadcast_to(np.float32(0), len(samples))
     read = cqt_reader(samples)
     shift = int(transpose) * PER_OCTAVE // 12
 

@@ -16,6 +16,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from ..basics.audio import RATE, Audio, load_audio, peak_normalise
 from ..basics.errors import InputError
 from ..basics.features import HOP, Features, frame_times, frames
+from ..basics.spool import Samples
 
 # %% ../../nbs/1_signals/01_hcqt.ipynb #f4ff8124
 PER_OCTAVE = 36
@@ -45,12 +46,15 @@ def filter_bank(
 
 # %% ../../nbs/1_signals/01_hcqt.ipynb #13743495
 def estimate_tuning(
-    samples: np.ndarray,  # one channel at `RATE`
+    samples: Samples,  # one channel at `RATE`
 ) -> float:
     "How many semitones a recording lies above the tuning of A at 440 Hz, from -0.5 to 0.5."
     size = 4096
-    windows = sliding_window_view(samples if len(samples) >= size else np.pad(samples, size // 2), size)
-    chosen = windows[:: max(size // 2, len(windows) // 400)] * np.hanning(size).astype(np.float32)
+    if len(samples) < size:
+        samples = np.pad(samples[:], size // 2)
+    count = len(samples) - size + 1
+    windows = [samples[start : start + size] for start in range(0, count, max(size // 2, count // 400))]
+    chosen = np.array(windows) * np.hanning(size).astype(np.float32)
     spectrum = np.abs(np.fft.rfft(peak_normalise(chosen), norm="forward")[:, : size * 2500 // RATE]) + 1e-20
     middle = spectrum[:, 1:-1]
     frame, k = np.nonzero(
@@ -106,7 +110,7 @@ _LABELS = [f"{NOTE_NAMES[k // 3 % 12]}{1 + k // PER_OCTAVE}{('', ' +⅓', ' +⅔
 
 # %% ../../nbs/1_signals/01_hcqt.ipynb #9313e149
 def cqt_reader(
-    samples: np.ndarray,  # one channel at `RATE`
+    samples: Samples,  # one channel at `RATE`
     *,
     tuning: float | None = None,  # as for `cqt`
 ) -> Callable[[int, int], np.ndarray]:

@@ -23,7 +23,8 @@ from ..basics.downloads import fetch
 from ..basics.errors import InputError, PathLike, existing_file
 from ..basics.features import HOP, Features
 from ..learning.embedding import embed, instruments
-from ..learning.models import bundled_models, load_model
+from ..learning.model_files import bundled_models
+from ..learning.models import load_model
 from ..learning.networks import Network
 from .clips import in_hall
 from .ensembles import WINDS, reduction
