@@ -45,6 +45,7 @@ def atomic(
     path: PathLike,  # the file, or new folder, to make
     *,
     replace: bool = True,  # false if all writers make the same, as in a cache: then the first one's result stays
+    durable: bool = True,  # wait for the disk; false for many small files whose readers check their size
 ) -> Iterator[Path]:
     "Give a name to write to, and move the result to `path` if the block ends without an error."
     path = Path(path).expanduser()
@@ -52,7 +53,7 @@ def atomic(
     draft = path.with_name(f".{uuid.uuid4().hex}.part{path.suffix}")
     try:
         yield draft
-        if draft.is_file():
+        if durable and draft.is_file():
             with draft.open("rb+") as file:
                 os.fsync(file.fileno())
         try:

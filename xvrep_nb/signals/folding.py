@@ -7,14 +7,24 @@ __all__ = ['PIECE', 'FoldingBackend', 'in_pieces']
 
 # %% ../../nbs/1_signals/reference/folding.ipynb #7cf35a83
 import math
+from functools import reduce
 from typing import Any
 
 import numpy as np
 import torch
 from kymatio.scattering1d.backend.torch_backend import TorchBackend1D
+from scipy import fft
 from torch import Tensor
 
 # %% ../../nbs/1_signals/reference/folding.ipynb #b4229e67
+def _as_array(pairs: Tensor) -> np.ndarray:
+    return torch.view_as_complex(pairs).numpy()
+
+
+def _as_pairs(values: np.ndarray) -> Tensor:
+    return torch.view_as_real(torch.from_numpy(values))
+
+# %% ../../nbs/1_signals/reference/folding.ipynb #cdb52883
 class FoldingBackend(TorchBackend1D):
     "Spectra end in an axis of their real and imaginary parts, and signals and filters in an axis of one."
 
@@ -28,10 +38,22 @@ class FoldingBackend(TorchBackend1D):
         "The spectrum of every kth sample of the filtered signal."
         if not factors[0].is_cpu:  # A GPU would have to wait while we look for the zeros.
             return super().subsample_fourier(super().cdgmm(*factors), k)
-        slabs = torch.view_as_complex(factors[0]).unflatten(-1, (k, -1))
-        gains = factors[1].view(k, -1)
-        (used,) = (gains.abs().amax(1) > 1e-9).nonzero().T
-        return torch.view_as_real(slabs.index_select(-2, used).mul_(gains[used] / k).sum(-2))
+        slabs = _as_array(factors[0].unflatten(-2, (k, -1)))
+        gains = factors[1].view(k, -1).numpy()
+        used = np.flatnonzero(np.abs(gains).max(1) > 1e-9)
+        return _as_pairs(reduce(np.add, (slabs[..., slab, :] * (gains[slab] / k) for slab in used)))
+
+    @classmethod
+    def rfft(cls, x: Tensor) -> Tensor:
+        return _as_pairs(fft.fft(x[..., 0].numpy())) if x.is_cpu else super().rfft(x)
+
+    @classmethod
+    def ifft(cls, x: Tensor) -> Tensor:
+        return _as_pairs(fft.ifft(_as_array(x))) if x.is_cpu else super().ifft(x)
+
+    @classmethod
+    def modulus(cls, x: Tensor) -> Tensor:
+        return torch.from_numpy(np.abs(_as_array(x)))[..., None] if x.is_cpu else super().modulus(x)
 
 # %% ../../nbs/1_signals/reference/folding.ipynb #c098df41
 PIECE = 32  # frames in a piece

@@ -14,15 +14,28 @@ from torch import nn
 from torch.nn import functional
 
 # %% ../../nbs/5_singing/reference/blocks.ipynb #d76b9981
+def _rows(maps: torch.Tensor) -> torch.Tensor:
+    "Maps as (clips × bins, frames × channels). Arithmetic along a few channels is slow, and along whole rows fast."
+    return maps.detach().permute(0, 2, 3, 1).flatten(0, 1).flatten(1)
+
+
+def _moments(maps: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+    "The mean and variance of each channel in float32, from those of each frame."
+    rows = _rows(maps)
+    unused = [torch.zeros(rows.shape[1], device=maps.device) for _ in range(2)]  # They make the moments float32.
+    moments = torch.batch_norm_update_stats(rows, unused[0], unused[1], 0.0)
+    means, variances = (moment.view(-1, maps.shape[1]) for moment in moments)
+    mean = means.mean(0)
+    return mean, (variances + (means - mean).square()).mean(0)
+
+# %% ../../nbs/5_singing/reference/blocks.ipynb #434a5cac
 class _PoolWithMoments(torch.autograd.Function):
     "Max pooling, with the mean and variance of each channel before it."
 
     @staticmethod
     def forward(ctx: Any, maps: torch.Tensor, size: tuple[int, int]) -> tuple[torch.Tensor, ...]:
         pooled, places = functional.max_pool2d(maps, size, return_indices=True)
-        channels = maps.shape[1]
-        unused = [torch.zeros(channels, device=maps.device) for _ in range(2)]  # They make the moments float32.
-        mean, variance = torch.batch_norm_update_stats(maps, unused[0], unused[1], 0.0)
+        mean, variance = _moments(maps)
         ctx.save_for_backward(maps, places, mean)
         return pooled, mean, variance
 
@@ -33,8 +46,7 @@ class _PoolWithMoments(torch.autograd.Function):
         clips, channels, bins, frames = maps.shape
         factor = 2 * of_variance / (clips * bins * frames)
         offset = of_mean / (clips * bins * frames) - factor * mean
-        # Whole rows at a time, since broadcasting along a few channels is slow. The maps are not needed again.
-        rows = maps.detach().permute(0, 2, 3, 1).reshape(clips * bins, frames * channels)
+        rows = _rows(maps)  # They are overwritten, since the maps are not needed again.
         torch.addcmul(offset.to(rows).repeat(frames), rows, factor.to(rows).repeat(frames), out=rows)
         places = places.permute(0, 2, 3, 1).flatten(1, 2) * channels + torch.arange(channels, device=maps.device)
         places = places.flatten(1) + bins * frames * channels * torch.arange(clips, device=maps.device)[:, None]

@@ -6,6 +6,7 @@
 __all__ = ['REPRESENTATIONS', 'hand_crafted', 'represent', 'clips_at', 'clip_names', 'labels_of', 'Inputs', 'input_shape']
 
 # %% ../../nbs/5_singing/reference/inputs.ipynb #a2dace43
+import math
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from itertools import batched
@@ -21,7 +22,7 @@ from ..basics.audio import load_audio, peak_normalise
 from ..basics.cache import cache_folder, fingerprint
 from ..basics.errors import InputError, existing_file
 from ..basics.files import atomic
-from ..basics.progress import importing, progress
+from ..basics.progress import importing, parallel_map
 from ..basics.settings import pick_device
 from ..signals.pitch import track_pitch, vibrato
 from ..signals.scattering import shared_scattering
@@ -79,7 +80,8 @@ def clips_at(
 
 # %% ../../nbs/5_singing/reference/inputs.ipynb #6f49bdad
 _LARGEST = 150_000  # numbers in a clip that are worth keeping
-_ROOM = 150e6  # bytes of clips that training may hold without a GPU
+_PART = 2**20  # bytes of samples that a thread transforms at a time
+_ROOM = 250e6  # bytes of clips that training may hold without a GPU
 
 
 @lru_cache(maxsize=20_000)
@@ -101,7 +103,7 @@ def clip_names(
         contents[name] = _content(path, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
     return [f"{contents[name]}-{start:.5f}" for name, start in zip(clips["path"], clips["start"], strict=True)]
 
-
+# %% ../../nbs/5_singing/reference/inputs.ipynb #d90838f4
 def labels_of(
     clips: pd.DataFrame,  # a table of clips
     labels: Any = None,  # one for each; by default the column technique
@@ -112,7 +114,65 @@ def labels_of(
         raise InputError("Training needs a label for each clip, and at least two different labels.")
     return labels
 
-# %% ../../nbs/5_singing/reference/inputs.ipynb #d90838f4
+# %% ../../nbs/5_singing/reference/inputs.ipynb #e9c116c7
+class _Store:
+    "The cached files of one representation, each with one clip."
+
+    def __init__(self, representation: str, recipe: SingingRecipe, seconds: float) -> None:
+        self.dtype = np.dtype(np.float32 if representation == "Hand-crafted" else np.float16)
+        self.clip_bytes = math.prod(input_shape(representation, recipe, seconds)) * self.dtype.itemsize
+        key = [__version__, representation, round(seconds * recipe.grid.rate), recipe.grid, recipe.q, recipe.tracker]
+        self.folder = cache_folder("singing-inputs") / fingerprint(key)
+
+    def lacks(self, name: str) -> bool:
+        path = self.folder / name
+        if path.exists() and path.stat().st_size != self.clip_bytes:  # A power cut has left it unfinished.
+            path.unlink(missing_ok=True)
+        return not path.exists()
+
+    def read(self, names: Iterable[str]) -> torch.Tensor:
+        return torch.from_numpy(np.stack([np.fromfile(self.folder / name, self.dtype) for name in names]))
+
+    def write(self, names: Iterable[str], clips: torch.Tensor) -> None:
+        for name, clip in zip(names, clips.cpu().numpy(), strict=True):
+            with atomic(self.folder / name, replace=False, durable=False) as draft:
+                clip.astype(self.dtype).tofile(draft)
+
+# %% ../../nbs/5_singing/reference/inputs.ipynb #a7c7ef2a
+def _stored_waves(clips: pd.DataFrame, recipe: SingingRecipe, seconds: float) -> _Store:
+    "The store of samples, filled with the clips of a table that has a column of their names."
+    store = _Store("Wave", recipe, seconds)
+    rate = recipe.grid.rate
+
+    def cut(own: pd.DataFrame) -> None:
+        path = own["path"].iloc[0]
+        samples = peak_normalise(load_audio(path, rate=rate))
+        for name, start in zip(own["name"], own["start"], strict=True):
+            if not 0 <= start * rate < len(samples):
+                raise InputError(f"{path}: there is no sound at {start:g} s.")
+            store.write([name], clips_at(samples, [round(start * rate)], round(seconds * rate)))
+
+    if len(missing := clips[clips["name"].map(store.lacks)]):
+        parallel_map(cut, [own for _, own in missing.groupby("path", sort=False)], "Reading")
+    return store
+
+# %% ../../nbs/5_singing/reference/inputs.ipynb #e652b119
+def _stored(clips: pd.DataFrame, representation: str, recipe: SingingRecipe, seconds: float) -> _Store:
+    "The store of a representation, filled likewise."
+    if representation == "Wave":
+        return _stored_waves(clips, recipe, seconds)
+    store = _Store(representation, recipe, seconds)
+    if len(missing := clips[clips["name"].map(store.lacks)].drop_duplicates("name")):
+        waves = _stored_waves(missing, recipe, seconds)
+
+        def transform(names: tuple[str, ...]) -> None:
+            store.write(names, represent(waves.read(names).to(pick_device()).float(), representation, recipe))
+
+        parts = batched(missing["name"], max(1, _PART // waves.clip_bytes), strict=False)
+        parallel_map(transform, list(parts), representation)
+    return store
+
+# %% ../../nbs/5_singing/reference/inputs.ipynb #da863f21
 class Inputs:
     "One representation of a table of clips. Indexing it with row numbers gives a batch."
 
@@ -127,49 +187,23 @@ class Inputs:
         self.recipe = recipe
         self.device = pick_device()
         self.names = clip_names(clips)
-        self.length = round(seconds * recipe.grid.rate)
         self.shape = input_shape(representation, recipe, seconds)
         self.kept = representation if np.prod(self.shape) <= _LARGEST or representation == "Scattering" else "Wave"
-        self.dtype = np.float32 if self.kept == "Hand-crafted" else np.float16
-        key = [__version__, self.kept, self.length, recipe.grid, recipe.q, recipe.tracker]
-        self.folder = cache_folder("singing-inputs") / fingerprint(key)
+        self.store = _stored(clips.assign(name=self.names), self.kept, recipe, seconds)
         self.held: torch.Tensor | None = None
-        self._fill(clips)
-
-    def _fill(self, clips: pd.DataFrame) -> None:
-        "Compute the clips that the cache lacks."
-        rate = self.recipe.grid.rate
-        rows = zip(self.names, clips["path"], clips["start"], strict=True)
-        missing = sorted(
-            {name: (str(path), start, name) for name, path, start in rows if not (self.folder / name).exists()}.values()
-        )
-        read = lru_cache(maxsize=1)(lambda path: peak_normalise(load_audio(path, rate=rate)))
-        for part in progress(list(batched(missing, max(1, 2**20 // self.length), strict=False)), self.representation):
-            waves = []
-            for path, start, _ in part:
-                if not 0 <= start * rate < len(read(path)):
-                    raise InputError(f"{path}: there is no sound at {start:g} s.")
-                waves.append(clips_at(read(path), [round(start * rate)], self.length))
-            results = represent(torch.cat(waves).to(self.device), self.kept, self.recipe).cpu().numpy()
-            for (*_, name), result in zip(part, results, strict=True):
-                with atomic(self.folder / name, replace=False) as draft:
-                    result.astype(self.dtype).tofile(draft)
 
     def __len__(self) -> int:
         return len(self.names)
 
-    def _read(self, rows: Iterable[int]) -> torch.Tensor:
-        stored = np.stack([np.fromfile(self.folder / self.names[row], self.dtype) for row in rows])
-        return torch.from_numpy(stored).to(self.device)
-
     def hold(self) -> None:
         "Keep all clips on the device if there is room, so that a batch reads no file."
         room = torch.cuda.mem_get_info(self.device)[0] / 4 if self.device.type == "cuda" else _ROOM
-        if len(self) * (self.folder / self.names[0]).stat().st_size <= room:
-            self.held = self._read(range(len(self)))
+        if len(self) * self.store.clip_bytes <= room:
+            self.held = self.store.read(self.names).to(self.device)
 
     def __getitem__(self, rows: Any) -> torch.Tensor:
-        batch = (self._read(rows) if self.held is None else self.held[np.asarray(rows)]).float()
+        batch = self.store.read(self.names[row] for row in rows) if self.held is None else self.held[np.asarray(rows)]
+        batch = batch.to(self.device).float()
         if self.kept != self.representation:
             return represent(batch, self.representation, self.recipe)
         return batch.view(-1, *self.shape)
