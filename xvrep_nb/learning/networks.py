@@ -77,6 +77,17 @@ ARCHITECTURES = {
         average=3,
         compression=20.0,
     ),
+    "tiny": Architecture(
+        (
+            Layer("conv", 16, (1, 3), (1, 3)),
+            Layer("conv", 24, (1, 6), (1, 2)),
+            Layer("pool", 0, (1, 3), (1, 3)),
+            Layer("conv", 96, (1, 13)),
+            Layer("conv", 128, (5, 1)),
+        ),
+        average=9,
+        compression=20.0,
+    ),
 }  # fmt: skip
 
 # %% ../../nbs/3_learning/03_networks.ipynb #a5d8a32c
@@ -117,10 +128,11 @@ def network_input(
     x = x.reshape(len(x), -1, *x.shape[-2:])
     if margin := architecture.level // 2:
         x = x[..., margin:-margin] / local_level(x, architecture.level)
-    x = functional.avg_pool2d(x, (1, architecture.average), (1, stride))
+    x = x.mT.unfold(2, architecture.average, stride).mT.mean(3)  # From here on, time comes before frequency.
     if x.shape[1] == 1:
-        x = stack_harmonics(x[:, 0], x.new_zeros(len(x), len(HARMONICS), *x.shape[2:]))
-    return torch.log(1 + architecture.compression * x.mT) if architecture.compression else x.mT
+        stacked = x.new_zeros(len(x), len(HARMONICS), *x.shape[2:])
+        x = stack_harmonics(x[:, 0].mT, stacked.mT).mT
+    return x.mul_(architecture.compression).log1p_() if architecture.compression else x
 
 # %% ../../nbs/3_learning/03_networks.ipynb #a0b4759d
 class Backbone(nn.Module):
@@ -148,7 +160,8 @@ class Backbone(nn.Module):
         "The last layer's result for excerpts that are `hop` frames apart, shaped (spectra, excerpts, channels)."
         table = self.architecture
         (first, *steps), rest = time_steps([table.average, *(layer.stride[0] for layer in table.layers)], hop)
-        x = (network_input(x, table, first[0]) - self.mean) / self.deviation
+        x = network_input(x, table, first[0])
+        x = (x - self.mean).div_(self.deviation)
         x = x.contiguous(memory_format=torch.channels_last)  # the order in memory that convolutions like best
         for row, (layer, (step, dilation)) in enumerate(zip(table.layers, steps, strict=True)):
             stride = (step, layer.stride[1])
