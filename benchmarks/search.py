@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 
 import xvrep_nb as xv
-from xvrep_nb.analysis.library import library_embeddings, recordings_in
+from xvrep_nb.analysis.library import Embedder, library_embeddings, recordings_in
 from xvrep_nb.analysis.search import LEAST_CHANGES, MOST_SEPARATION, best_windows, separation, shared_changes
 
 SECONDS = (3, 5, 10, 20)
@@ -60,10 +60,10 @@ def cases(recordings: list[Path], singers: list[Path], foreign: list[Path], orde
 
 def measure(data: Path, foreign: list[Path], model: str, ordered: bool) -> list[tuple]:
     """A row for each query: the mode, the kind of search, the seconds and the strength."""
-    network = xv.load_model(model)
+    embedder = Embedder(model)
     recordings = recordings_in(data / "recordings")
     singers = recordings_in(data / "vocadito")
-    embedded = {path: library_embeddings(path, network) for path in recordings + singers + foreign}
+    embedded = {path: library_embeddings(path, embedder) for path in recordings + singers + foreign}
     mode = "same passage" if ordered else "same sound"
     rows = []
     for work, names in PAIRS.items():

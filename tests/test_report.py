@@ -14,7 +14,9 @@ import xvrep_nb as xv
 from xvrep_nb.analysis.side_by_side import Comparison, by_order
 from xvrep_nb.basics.audio import RATE
 from xvrep_nb.basics.playback import save_audio
-from xvrep_nb.tools.analysis import FILES, analyze, view
+from xvrep_nb.tools.analysis import FILES, analyze, examine, view
+from xvrep_nb.tools.report import report
+from xvrep_nb.analysis import matrices
 from xvrep_nb.tools.comparison_report import write_comparison
 from xvrep_nb.tools.search_report import search_report
 from xvrep_nb.versions.examples import example_score
@@ -49,6 +51,18 @@ def test_with_a_score_the_report_and_the_labels_agree_with_the_tables(tmp_path):
         spans, labels = mir_eval.io.load_labeled_intervals(tmp_path / f"{name}.txt", "\t")
         np.testing.assert_allclose(spans, pd.read_csv(tmp_path / f"{name}.csv")[["start", "stop"]], atol=1e-3)
         assert labels == [item["detail"] for item in lanes(page)[name.title()]["items"]]
+
+
+def test_a_recording_that_is_taken_in_pieces_has_the_same_results(monkeypatch):
+    whole = examine(xv.example(), kernel=2)
+    lane = lanes(report(whole).html())["Novelty"]
+    monkeypatch.setattr(matrices, "_PIECE", 7.0)
+    pieced = examine(xv.example(), kernel=2)
+    np.testing.assert_allclose(pieced.boundaries, whole.boundaries)
+    assert len(whole.boundaries) > 1
+    for key in "times", "values":
+        found = (base64.b64decode(each[key]) for each in (lanes(report(pieced).html())["Novelty"], lane))
+        np.testing.assert_allclose(*(np.frombuffer(each, np.float32) for each in found), atol=1e-5)
 
 
 def test_near_silence_is_named_and_stays_faint(tmp_path):

@@ -1,5 +1,8 @@
 import os
 import shutil
+import subprocess
+import sys
+import time
 
 import numpy as np
 import pytest
@@ -81,7 +84,8 @@ def test_real_music_is_found_only_where_it_is(data):
     assert best.start == pytest.approx(20, abs=4)
 
 
-def test_a_library_is_embedded_once_and_a_changed_file_again(tmp_path, monkeypatch):
+def test_a_library_is_read_once_and_a_changed_or_new_file_again(tmp_path, monkeypatch):
+    monkeypatch.setattr(library, "now", lambda: time.time() + 60)
     (folder := tmp_path / "Bach" / "CD 1").mkdir(parents=True)
     samples = xv.load_audio(xv.example(1))[: 12 * 22_050]
     save_audio(file := folder / "01.WAV", samples, sr=22_050)
@@ -92,7 +96,8 @@ def test_a_library_is_embedded_once_and_a_changed_file_again(tmp_path, monkeypat
     assert first.recording[0] == str(file) and not first.duplicated().any()
 
     with monkeypatch.context() as patch:
-        patch.setattr(library, "load_audio", lambda path: pytest.fail(f"{path} was read again"))
+        patch.setattr(library, "spooled", lambda path: pytest.fail(f"{path} was read again"))
+        patch.setattr(library, "fingerprint", lambda path: pytest.fail(f"{path} was hashed again"))
         assert xv.search(xv.example(), 2, 8, tmp_path, ordered=True).equals(first)
 
     before = file.stat()
@@ -100,6 +105,25 @@ def test_a_library_is_embedded_once_and_a_changed_file_again(tmp_path, monkeypat
     os.utime(file, ns=(before.st_atime_ns, before.st_mtime_ns))
     moved = xv.search(xv.example(), 2, 8, tmp_path, ordered=True)
     assert moved.start[0] == pytest.approx(first.start[0] + 2, abs=0.3)
+    new = shutil.copy(xv.example(), folder)
+    assert xv.search(xv.example(), 2, 8, tmp_path, ordered=True).recording[0] == new
+
+
+def test_a_second_search_needs_no_torch_and_notices_a_changed_model(tmp_path):
+    xv.save_model(xv.load_model("cv"), model := tmp_path / "mine.safetensors")
+    first = xv.search(xv.example(), 2, 8, model=model, nearest=True)
+    arguments = ["search", str(xv.example()), "2", "8", "--model", str(model), "-o", str(tmp_path / "hits.csv")]
+    code = "import sys; from xvrep_nb.tools.cli import main; sys.exit(main(sys.argv[1:]) or 'torch' in sys.modules)"
+    subprocess.run([sys.executable, "-c", code, *arguments], check=True)
+    assert first.equals(xv.search(xv.example(), 2, 8, model=xv.load_model("cv"), nearest=True))
+    xv.save_model(xv.load_model("sv"), model, overwrite=True)
+    assert not first.equals(xv.search(xv.example(), 2, 8, model=model, nearest=True))
+
+
+def test_fewer_matches_are_the_best_of_more():
+    files = [xv.example(number) for number in range(3)]
+    few, many = (xv.search(xv.example(), 2, 5, files, count=count) for count in (3, 50))
+    assert many.recording.nunique() == 3 and few.equals(many.head(3))
 
 
 def test_a_copy_of_the_recording_holds_the_passage(tmp_path):

@@ -17,6 +17,7 @@ import pandas as pd
 from ..basics.audio import RATE
 from ..basics.plots import COLOURS, literal, subplots
 from ..basics.silence import nearly_silent
+from ..basics.spool import Samples, blocks
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -28,13 +29,13 @@ _PAUSE_DEPTH = 35  # dB below the loudest second
 
 
 def stretches(
-    samples: np.ndarray,  # from `load_audio`
+    samples: Samples,  # from `load_audio` or `spooled`
 ) -> Iterator[tuple[int, bool]]:
     "The second at which each stretch of sound or of near-silence starts, and whether it is silent."
     if nearly_silent(samples):
         yield 0, True
         return
-    power = np.array([samples[second * RATE :][:RATE].var() for second in range(max(1, len(samples) // RATE))])
+    power = np.array([second.var() for second in blocks(samples, RATE)][: max(1, len(samples) // RATE)])
     deep = power < power.max() * 10 ** (-_PAUSE_DEPTH / 10)
     silent = np.zeros(len(power), bool)
     for second in range(len(silent) - _LEAST_PAUSE + 1):

@@ -10,6 +10,7 @@ import configparser
 import os
 import re
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -36,22 +37,26 @@ class Settings:
     data: Path | None  # public data that is already on this computer
 
 # %% ../../nbs/0_basics/reference/settings.ipynb #1b99c558
+@lru_cache  # A search asks for the settings at every file.
+def _our_section(path: Path, text: str) -> dict[str, str]:
+    if "\0" in text:
+        raise InputError(f"{path}: this is not UTF-8 text. Save it as UTF-8.")
+    parser = configparser.ConfigParser(interpolation=None, inline_comment_prefixes=("#", ";"))
+    try:
+        parser.read_file(map(str.strip, text.splitlines()), path.name)  # An indented line continues nothing.
+    except configparser.Error as error:
+        raise InputError(f"{path}: {' '.join(str(error).split())}") from None
+    ours = [parser[name] for name in parser.sections() if name.strip().lower() == "xvrep"]
+    return {key: value.strip("\"'") for section in ours for key, value in section.items()}
+
+
 def _nearest_file() -> tuple[Path, dict[str, str]]:
     "The nearest `settings.ini` that has our section, and what it says there."
     for folder in (Path.cwd(), *Path.cwd().parents):
         path = folder / "settings.ini"
         text = path.read_text(encoding="utf-8-sig", errors="surrogateescape") if path.is_file() else ""
-        if not re.search(r"(?i)\[\s*xvrep\s*\]", text.replace("\0", "")):
-            continue  # Other programs use this file name too.
-        if "\0" in text:
-            raise InputError(f"{path}: this is not UTF-8 text. Save it as UTF-8.")
-        parser = configparser.ConfigParser(interpolation=None, inline_comment_prefixes=("#", ";"))
-        try:
-            parser.read_file(map(str.strip, text.splitlines()), path.name)  # An indented line continues nothing.
-        except configparser.Error as error:
-            raise InputError(f"{path}: {' '.join(str(error).split())}") from None
-        ours = [parser[name] for name in parser.sections() if name.strip().lower() == "xvrep"]
-        return path, {key: value.strip("\"'") for section in ours for key, value in section.items()}
+        if re.search(r"(?i)\[\s*xvrep\s*\]", text.replace("\0", "")):  # Other programs use this file name too.
+            return path, _our_section(path, text)
     return Path("settings.ini"), {}
 
 # %% ../../nbs/0_basics/reference/settings.ipynb #1c8485cf

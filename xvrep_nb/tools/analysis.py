@@ -13,12 +13,13 @@ import numpy as np
 import pandas as pd
 
 from ..analysis.boundaries import boundaries, save_boundaries
+from ..analysis.matrices import pieces
 from ..analysis.section_tables import SILENCE
 from ..analysis.sections import sections_of_samples
-from ..basics.audio import load_audio
 from ..basics.errors import PathLike
 from ..basics.features import Features
 from ..basics.files import write_table
+from ..basics.spool import spooled
 from ..basics.viewer import Viewer, active_intervals, encode_sound, save_labels
 from ..learning.embedding import embed_samples
 from ..learning.models import as_model
@@ -45,6 +46,14 @@ def _in_silence(times: np.ndarray, form: pd.DataFrame, margin: float = 0.0) -> n
     return inside
 
 
+def _changes(embeddings: Features, kernel: float) -> np.ndarray:
+    found = []
+    for piece, start, stop in pieces(embeddings, margin=kernel + 30):
+        times = boundaries(piece, kernel=kernel)
+        found.append(times[(start <= times) & (times < stop)])
+    return np.concatenate(found)
+
+# %% ../../nbs/7_tools/reference/analysis.ipynb #07aeac65
 def examine(
     recording: PathLike,  # an audio file
     *,
@@ -55,11 +64,11 @@ def examine(
     "All that the report shows."
     network = as_model(model)
     score_name, measures, written = ("", None, None) if score is None else _from_score(recording, score)
-    samples = load_audio(recording)
-    sound = encode_sound(samples)
-    form = sections_of_samples(samples)
-    embeddings, heard = embed_samples(samples, network)
-    changes = boundaries(embeddings, kernel=kernel)
+    with spooled(recording) as samples:
+        form = sections_of_samples(samples)
+        embeddings, heard = embed_samples(samples, network)
+        sound = encode_sound(samples)
+    changes = _changes(embeddings, kernel)
     changes = changes[~_in_silence(changes, form, margin=3.0)]
     if heard is not None:
         heard = replace(heard, values=np.where(_in_silence(heard.times, form), 0, heard.values))

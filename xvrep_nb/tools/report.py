@@ -14,6 +14,7 @@ import numpy as np
 import pandas as pd
 
 from ..analysis.boundaries import novelty
+from ..analysis.matrices import joined, pieces
 from ..analysis.section_tables import SILENCE
 from ..analysis.similarity import prepare
 from ..basics.features import Features
@@ -106,15 +107,26 @@ def _instrument_lane(shaded: Features, written: Features | None, note: str) -> A
     return Activity("Instruments", _rows(shaded, names), written=lines, families=families, note=note)
 
 # %% ../../nbs/7_tools/reference/report.ipynb #77e953b1
-def _change_lanes(smooth: Features, times: np.ndarray, kernel: float) -> list[Intervals | Curves]:
+def _novelty_and_frames(embeddings: Features, kernel: float) -> tuple[Features, Features]:
+    "The novelty, and the smooth frames for the matrix. Beyond 75 minutes, only some of those are kept."
+    step = 1 + len(embeddings.times) // 22_000
+    curves = []
+    frames = []
+    for piece, start, stop in pieces(embeddings, margin=kernel + 2):
+        smooth = prepare(piece)
+        curves.append(novelty(smooth, kernel=kernel).between(start, stop))
+        frames.append(smooth.at(curves[-1].times[::step]))
+    return joined(curves), joined(frames)
+
+
+def _change_lanes(curve: Features, times: np.ndarray, kernel: float) -> list[Intervals | Curves]:
     if len(times):
         note = "Clear peaks of the novelty. A click starts two seconds early."
-    elif smooth.times[-1] <= 2 * kernel:
+    elif curve.times[-1] <= 2 * kernel:
         note = f"None: a boundary needs {kernel:g} s of sound on each side, and this recording is too short for that."
     else:
         note = "None: the sound does not change clearly enough."
     names = [f"boundary at {clock(time)}" for time in times]
-    curve = novelty(smooth, kernel=kernel)
     limits = (0, max(0.01, float(np.nan_to_num(curve.values).max())))  # Steady sound looks flat.
     meaning = f"How much the next {kernel:g} s differ from the last {kernel:g} s."
     return [
@@ -146,8 +158,8 @@ def report(
         lanes.append(_instrument_lane(found.heard, found.written, note))
     elif found.written is not None:
         lanes.append(_instrument_lane(found.written.at(found.embeddings.times), None, "As written in the score."))
-    smooth = prepare(found.embeddings)
-    lanes += _change_lanes(smooth, found.boundaries, found.kernel)
+    curve, smooth = _novelty_and_frames(found.embeddings, found.kernel)
+    lanes += _change_lanes(curve, found.boundaries, found.kernel)
     matrix = Matrix("Which passages sound alike?", smooth, note=_MATRIX_NOTE)
     return Viewer(
         found.path.name, [found.sound], lanes, [matrix, _section_list(found.sections, found.measures)], summary

@@ -12,9 +12,9 @@ import numpy as np
 import pandas as pd
 
 from ..analysis.library import as_seconds
-from ..basics.audio import RATE, load_audio
 from ..basics.errors import PathLike
 from ..basics.features import Features
+from ..basics.seeking import load_excerpt
 from ..basics.viewer import Curves, Table, Viewer, clock, encode_sound
 
 # %% ../../nbs/7_tools/reference/search_report.ipynb #7ebd61b5
@@ -28,6 +28,17 @@ def _levels(excerpt: np.ndarray) -> np.ndarray:
     return 10 * np.log10(smooth / smooth.max()).clip(-6)
 
 
+def _list(table: pd.DataFrame, names: list[str], scores: pd.Series) -> Table:
+    columns = {
+        "Passage": names,
+        "Start": table.start.map(clock),
+        "Stop": table.stop.map(clock),
+        "Score": ["", *(f"{score:.2f}" for score in scores)],
+        "Recording": table.path,
+    }
+    return Table("Matches", columns, starts=table.start, sounds=range(len(table)))
+
+# %% ../../nbs/7_tools/reference/search_report.ipynb #c4688718
 def search_report(
     recording: PathLike,  # holds the passage
     start: float | str,  # of the passage, in seconds or as "1:02"
@@ -42,27 +53,15 @@ def search_report(
     table = pd.DataFrame(places, columns=["path", "start", "stop"])
     names = ["Query", *(f"Match {number}" for number in table.index[1:])]
     seconds = table.stop[0] - table.start[0]
-    sounds = {}
-    levels = np.empty((len(table), _POINTS))
-    for path, rows in table.groupby("path"):
-        samples = load_audio(path)
-        for row in rows.itertuples():
-            excerpt = samples[int(row.start * RATE) : round(row.stop * RATE)]
-            spans = [(0, seconds, row.start, row.stop)]
-            sounds[row.Index] = encode_sound(excerpt, name=names[row.Index], start=row.start, spans=spans)
-            levels[row.Index] = _levels(excerpt)
-    curves = Features(levels, (np.arange(_POINTS) + 0.5) * seconds / _POINTS, names)
-    lane = Curves("Level", curves, unit="dB", height=160, by_sound=True, note="Below each excerpt's loudest moment.")
-    columns = {
-        "Passage": names,
-        "Start": table.start.map(clock),
-        "Stop": table.stop.map(clock),
-        "Score": ["", *(f"{score:.2f}" for score in matches.score)],
-        "Recording": table.path,
-    }
-    panel = Table("Matches", columns, starts=table.start, sounds=range(len(table)))
+    excerpts = [load_excerpt(row.path, row.start, row.stop) for row in table.itertuples()]
+    sounds = [
+        encode_sound(excerpt, name=name, start=row.start, spans=[(0, seconds, row.start, row.stop)])
+        for excerpt, name, row in zip(excerpts, names, table.itertuples(), strict=True)
+    ]
+    times = (np.arange(_POINTS) + 0.5) * seconds / _POINTS
+    levels = Features(np.array([_levels(excerpt) for excerpt in excerpts]), times, names)
+    lane = Curves("Level", levels, unit="dB", height=160, by_sound=True, note="Below each excerpt's loudest moment.")
     title = f"{Path(recording).name} from {clock(table.start[0])} to {clock(table.stop[0])}"
-    summary = (
-        "Choose a match while the query plays, and it goes on at the same place." if len(matches) else "Not found."
-    )
-    return Viewer(title, [sounds[index] for index in table.index], [lane], [panel], [summary])
+    advice = "Choose a match while the query plays, and it goes on at the same place."
+    panel = _list(table, names, matches.score)
+    return Viewer(title, sounds, [lane], [panel], [advice if len(matches) else "Not found."])
