@@ -12,6 +12,13 @@ from xvrep_nb.versions.warping import Alignment
 TEMPI = {"slow": 1.3, "steady": 1.0, "quick": 0.8}
 
 
+class Given(Pairings):
+    """Alignments that are all known, so that no sound is needed."""
+
+    def between(self, a, b, versions):
+        return self.known[a.path, b.path]
+
+
 def clock_corpus(folder, seconds, versions=TEMPI, gap=None):
     """Works of `seconds` score seconds. Bin 0 of each frame holds its score time, and the other bins hold noise.
 
@@ -29,4 +36,4 @@ def clock_corpus(folder, seconds, versions=TEMPI, gap=None):
         for a, b in itertools.permutations(recordings[-len(versions) :], 2):
             stretches = [versions[a.version], versions[b.version]]
             alignments[a.path, b.path] = Alignment(tuple(np.outer(stretches, ends) for ends in passages))
-    return Corpus((), Pairings(known=alignments)).keep(recordings)
+    return Corpus((), Given(known=alignments)).keep(recordings)

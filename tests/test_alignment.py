@@ -273,7 +273,7 @@ def test_files_are_cached_by_content_and_aligned_in_threads(tmp_path, monkeypatc
 
 
 def test_aligning_imports_no_slow_library():
-    slow = {"libfmp", "matplotlib", "IPython", "sklearn", "torch"}
+    slow = {"numba", "librosa", "pandas", "matplotlib", "IPython", "sklearn", "torch"}
     paths = [str(xv.example(version)) for version in (0, 1)]
     code = f"import sys, xvrep_nb as xv; xv.align(*{paths}); print({slow} & {{*sys.modules}})"
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "set()\n"

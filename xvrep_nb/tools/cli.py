@@ -141,11 +141,18 @@ def _analyze(args: argparse.Namespace) -> int:
 )
 def _align(args: argparse.Namespace) -> None:
     "align two performances of one work, or one with its score"
+    from xvrep_nb.basics.media import AUDIO_ENDINGS
     from xvrep_nb.tools.outputs import writing_table
-    from xvrep_nb.versions.following import align_files
+    from xvrep_nb.versions.alignment import align
 
     with writing_table(args.output, "a warping path", [args.a, args.b], args.overwrite) as draft:
-        alignment = align_files(args.a, args.b)
+        if all(path.suffix.lower() in AUDIO_ENDINGS for path in (args.a, args.b)):
+            alignment = align(args.a, args.b)
+        else:
+            from xvrep_nb.versions.following import align_files  # The readers of scores are slow to import.
+
+            alignment = align_files(args.a, args.b)
+
         alignment.save(draft)
     for start_a, stop_a, start_b, stop_b in alignment.spans:
         _say(f"{start_a:.1f} to {stop_a:.1f} s of {args.a.name} is {start_b:.1f} to {stop_b:.1f} s of {args.b.name}.")

@@ -16,7 +16,7 @@ import numpy as np
 from ..basics.audio import RATE
 from ..basics.errors import InputError, PathLike
 from ..basics.features import HOP, Features
-from ..basics.progress import parallel_map
+from ..basics.progress import parallel_map, progress
 from .annotation import annotate
 from .pairing import Pairings, check_notes
 from .recordings import Catalogue, Recording, find_recordings, usable, with_features
@@ -39,9 +39,12 @@ class Corpus(Catalogue):
         return self.pairings.between(a, b, self.works.get(a.work, []))
 
     def align_all(self) -> None:
-        "Align every two versions of each work now, on all cores."
-        pairs = [pair for group in self.works.values() for pair in itertools.combinations(group, 2)]
-        parallel_map(lambda pair: self.alignment(*pair), pairs, "Aligning")
+        "Do the work for all alignments now, on all cores. A version that does not belong is refused."
+        groups = self.works.values()
+        couples = [pair for group in groups for pair in zip(group[::2], group[1::2], strict=False)]
+        parallel_map(lambda pair: self.alignment(*pair).spans, couples, "Aligning")  # each version with the hub
+        for a, b in progress([pair for group in groups for pair in itertools.combinations(group, 2)], "Pairing"):
+            self.alignment(a, b)
 
     def labels(self, recording: Recording, *, kind: str = "instruments") -> Features:
         "Which instruments or pitch classes sound in each frame. NaN marks what is unknown or outside the spans."

@@ -14,7 +14,7 @@ from ..basics.audio import Audio
 from ..basics.errors import PathLike
 from ..basics.features import frame_times
 from .alignment import align, refine
-from .cues import CUE_RATE, Cues, audio_cues, check_length, name_of, score_cues
+from .cues import CUE_RATE, Cues, check_length, cues_and_power, name_of, score_cues
 from .holds import dry_spectrum, settled
 from .passages import first_turns, shared_passages
 from .paths import pitch_of, rising, smoothed
@@ -94,7 +94,7 @@ def follow(
 ) -> Followed:
     "Align a score once, for both its measures and its labels."
     written = as_score(score)
-    heard = audio_cues(audio, sr=sr)
+    heard, power = cues_and_power(audio, sr=sr)
     name = name_of(audio, "the recording")
     transposition, passages = _search(written, heard, name)
     score = as_performed(written, heard.transposed(-transposition), _pace(passages)) if reorder else written
@@ -102,7 +102,7 @@ def follow(
         transposition, passages = _search(score, heard, name)
     steady = _refined(score, heard, transposition, passages)
     pitch = pitch_of(heard, score_cues(score), steady)
-    spectrum = dry_spectrum(audio, pitch, sr=sr)
+    spectrum = dry_spectrum(power, (pitch - heard.tuning).round().astype(int))
     alignment = Alignment(tuple(settled(score, path, spectrum) for path in steady.passages), transposition)
     return Followed(score, alignment, frame_times(len(pitch)), pitch.round().astype(int))
 

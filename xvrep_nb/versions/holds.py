@@ -6,12 +6,14 @@
 __all__ = ['dry_spectrum', 'settled']
 
 # %% ../../nbs/2_versions/reference/holds.ipynb #84592769
+from collections.abc import Iterator
+from itertools import pairwise
+
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from scipy.ndimage import gaussian_filter1d, median_filter, uniform_filter1d
 
-from ..basics.audio import Audio
 from ..basics.features import unit_length
-from ..signals.hcqt import cqt
 from .cues import CUE_RATE
 from .paths import rising
 from .scores import Score
@@ -21,19 +23,12 @@ _ROOT = 0.25  # of the power, so that soft partials count
 
 
 def dry_spectrum(
-    audio: Audio,  # a path, or an array with `sr`
-    pitch: np.ndarray,  # for each frame, the semitones by which it sounds above its score at 440 Hz
-    *,
-    sr: float | None = None,  # samples a second of an array
+    power: np.ndarray,  # of a recording, from `cues_and_power`
+    keys: np.ndarray | int = 0,  # the whole semitones by which that is higher than its score, in each frame
 ) -> np.ndarray:
     "The strength of each written pitch from C1 to B7, less what is left of the sound of a moment ago."
-    thirds = cqt(audio, sr=sr, tuning=float(tuning := np.median((pitch + 0.5) % 1 - 0.5))).values
-    shifts = np.round(3 * (pitch - tuning)).astype(int)
-    power = np.zeros((len(thirds) // 3, len(pitch)), np.float32)
-    for shift in np.unique(shifts):
-        for side, share in ((-1, 0.5), (0, 1), (1, 0.5)):
-            rows = (np.arange(0, len(thirds), 3) + shift + side).clip(0, len(thirds) - 1)
-            power[:, shifts == shift] += share * thirds[np.ix_(rows, shifts == shift)] ** 2
+    rows = (np.arange(len(power))[:, None] + keys).clip(0, len(power) - 1)
+    power = np.take_along_axis(power, rows, axis=0)
     power = uniform_filter1d(power / np.percentile(power.sum(axis=0), 99).clip(1e-20), 3).clip(0)
     echo = np.pad(uniform_filter1d(power, 7), ((0, 0), (7, 0)))[:, :-7]
     return np.maximum(power - 0.6 * echo, 0.02 * power) ** _ROOT
@@ -87,34 +82,48 @@ def _durations(changes: np.ndarray, path: np.ndarray) -> np.ndarray:
     return np.diff(changes) * np.interp(changes[:-1], grid, pace)
 
 # %% ../../nbs/2_versions/reference/holds.ipynb #a58e1689
-def _moves(frames: np.ndarray, durations: np.ndarray, expected: np.ndarray, heard: np.ndarray) -> np.ndarray:
-    "The best move of each change, in frames. The first and the last stay."
+def _running_costs(frames: np.ndarray, expected: np.ndarray, heard: np.ndarray) -> Iterator[np.ndarray]:
+    "For each state, the cost of its sound, summed from the earliest frame at which it may start."
     level = _decibels(heard)
     levels = _decibels(expected)
     gain = median_filter((level[: frames[-1]] - levels.repeat(np.diff(frames)))[::4], 65, mode="nearest")
     levels += gain[(frames[:-1] + frames[1:]) // 8]
     heard = unit_length(heard)
     expected = unit_length(expected)
+    heard = np.pad(heard, ((0, 0), (_REACH + 1, _REACH)), "edge")
+    level = np.pad(level, (_REACH + 1, _REACH), "edge")
+    for state, (start, stop) in enumerate(pairwise(frames)):
+        near = slice(start, stop + 2 * _REACH + 1)
+        unlike = 1 - expected[:, state] @ heard[:, near]
+        yield np.cumsum(2 * unlike + 0.02 * np.minimum(np.abs(level[near] - levels[state]), 20))
+
+
+def _prices(frames: np.ndarray, durations: np.ndarray) -> np.ndarray:
+    "The cost of each state's duration, shaped (states, moves of its end, moves of its start)."
+    lengths = np.diff(frames)[:, None] - np.arange(-2 * _REACH, 2 * _REACH + 1)
+    usual = durations[:, None]
+    prices = np.log1p(((lengths - usual) / (0.15 * usual + 1)) ** 2)
+    prices[[0, -1]] = 0  # These are cut off by the ends of the passage.
+    prices[lengths <= 0] = np.inf
+    return sliding_window_view(prices, 2 * _REACH + 1, axis=1)[:, ::-1]
+
+# %% ../../nbs/2_versions/reference/holds.ipynb #2c8af689
+def _moves(frames: np.ndarray, durations: np.ndarray, expected: np.ndarray, heard: np.ndarray) -> np.ndarray:
+    "The best move of each change, in frames. The first and the last stay."
     moves = np.arange(-_REACH, _REACH + 1)
-    stretch = moves - moves[:, None] + 2 * _REACH  # an index for each pair of moves of a state's start and end
+    reluctance = 0.1 * np.abs(moves).clip(max=4)
     totals = np.where(moves == 0, 0, np.inf)
     choices = []
-    for state, duration in enumerate(durations):
-        near = np.arange(frames[state] - _REACH, frames[state + 1] + _REACH).clip(0, len(level) - 1)
-        costs = 2 * (1 - expected[:, state] @ heard[:, near]) + 0.02 * np.abs(level[near] - levels[state]).clip(max=20)
-        sums = np.r_[0, np.cumsum(costs)]
-        lengths = frames[state + 1] - frames[state] + np.arange(-2 * _REACH, 2 * _REACH + 1)
-        is_inner = 0 < state < len(durations) - 1  # The others are cut off by the ends of the passage.
-        prices = np.where(lengths > 0, is_inner * np.log1p(((lengths - duration) / (0.15 * duration + 1)) ** 2), np.inf)
-        ways = (totals - sums[: len(moves)])[:, None] + prices[stretch]
-        choices.append(ways.argmin(axis=0))
-        totals = ways.min(axis=0) + sums[-len(moves) :] + 0.1 * np.abs(moves).clip(max=4)
+    for sums, prices in zip(_running_costs(frames, expected, heard), _prices(frames, durations), strict=True):
+        ways = prices + (totals - sums[: len(moves)])
+        choices.append(ways.argmin(axis=1))
+        totals = ways[moves + _REACH, choices[-1]] + sums[-len(moves) :] + reluctance
     best = [_REACH]
     for choice in choices[::-1]:
         best.append(choice[best[-1]])
     return moves[best[::-1]]
 
-
+# %% ../../nbs/2_versions/reference/holds.ipynb #e8ba9ae2
 def _moved(score: Score, path: np.ndarray, spectrum: np.ndarray) -> np.ndarray:
     changes = _changes(score, path)
     seconds = np.interp(changes, *path)

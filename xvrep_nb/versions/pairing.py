@@ -8,6 +8,7 @@ __all__ = ['agreement', 'check_notes', 'Pairings']
 # %% ../../nbs/2_versions/reference/pairing.ipynb #8610d5c6
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -17,7 +18,8 @@ from ..basics.errors import InputError
 from ..basics.features import HOP, unit_length
 from ..signals.hcqt import PER_OCTAVE
 from .alignment import align
-from .cues import steadiest
+from .cues import audio_cues, steadiest
+from .hubs import detour, hubs_of
 from .measures import align_measures, read_measures
 from .recordings import Recording
 from .scores import Score, activity
@@ -155,36 +157,75 @@ def _apart(whole: Recording, first: Alignment, second: Alignment) -> bool:
 
 # %% ../../nbs/2_versions/reference/pairing.ipynb #2ec9dd78
 @dataclass(frozen=True, eq=False)
-class Pairings:
-    "The alignments of a corpus, each worked out when it is first needed."
+class _Direct:
+    "The alignments of two recordings by themselves, each worked out when it is first needed."
 
     verify: bool = False  # check measure tables against the sound
     known: dict[tuple[Path, Path], Alignment | InputError] = field(default_factory=dict)  # by the two recordings
 
-    def _attempt(self, a: Recording, b: Recording) -> Alignment | InputError:
+    def attempt(self, a: Recording, b: Recording, *, trusted: bool = False) -> Alignment | InputError:
+        "The alignment from a to b, or the reason why there is none. `trusted` tables are not checked."
         if a.path > b.path:
-            return found if isinstance(found := self._attempt(b, a), InputError) else found.inverse()
+            return found if isinstance(found := self.attempt(b, a, trusted=trusted), InputError) else found.inverse()
         if (key := (a.path, b.path)) not in self.known:
             try:
                 tables = (a.measures, b.measures) if a.measures and b.measures else None
-                self.known[key] = _by_tables(a, b, tables, self.verify) if tables else align(*key)
+                self.known[key] = _by_tables(a, b, tables, self.verify and not trusted) if tables else align(*key)
             except InputError as error:
                 self.known[key] = error
         return self.known[key]
 
+    def fitting(self, others: Sequence[Recording], one: Recording) -> dict[Recording, Alignment]:
+        "The alignments to one recording from those of the others that have one."
+        attempts = {other: self.attempt(other, one) for other in others}
+        return {other: found for other, found in attempts.items() if isinstance(found, Alignment)}
+
+# %% ../../nbs/2_versions/reference/pairing.ipynb #32e8c813
+def _explained(direct: _Direct, a: Recording, b: Recording, hubs: Sequence[Recording], error: InputError) -> Alignment:
+    "For two versions that cannot be aligned: nothing if they are two excerpts, and otherwise an error."
+    others = [hub for hub in hubs if hub.path not in (a.path, b.path)]
+    of_a, of_b = direct.fitting(others, a), direct.fitting(others, b)
+    if any(_apart(whole, of_a[whole], of_b[whole]) for whole in of_a.keys() & of_b.keys()):
+        return _NOTHING
+    if bool(of_a) == bool(of_b):
+        raise error
+    odd, fitting = (b, [a, *of_a]) if of_a else (a, [b, *of_b])
+    names = " and ".join(sorted(recording.version for recording in fitting))
+    raise InputError(f"{odd.path}: it fits no other version that was tried, while {names} fit together. {error}")
+
+# %% ../../nbs/2_versions/reference/pairing.ipynb #f531a06a
+def _by_hubs(direct: _Direct, a: Recording, b: Recording, hubs: Sequence[Recording]) -> Alignment | InputError:
+    detours = []
+    for hub in hubs:
+        if hub.path in (a.path, b.path):
+            return direct.attempt(a, b)
+        to_a, to_b = direct.attempt(hub, a), direct.attempt(hub, b)
+        if isinstance(to_a, InputError) or isinstance(to_b, InputError):
+            continue
+        if found := detour(to_a, to_b, [_pitched(a), _pitched(b)]):
+            if found.lost < 0.25:
+                return found.alignment
+            detours.append(found)
+    best = min(detours, key=lambda found: found.lost, default=None)
+    return best.alignment if best and best.lost < min(a.seconds, b.seconds) / 4 else direct.attempt(a, b)
+
+
+@lru_cache(maxsize=512)  # Finding the cues in the cache means reading the whole file.
+def _pitched(recording: Recording) -> np.ndarray:
+    return audio_cues(recording.path).pitched()
+
+# %% ../../nbs/2_versions/reference/pairing.ipynb #93b3ea90
+@dataclass(frozen=True, eq=False)
+class Pairings(_Direct):
+    "The alignments of a corpus, each worked out when it is first needed."
+
     def between(self, a: Recording, b: Recording, versions: Sequence[Recording]) -> Alignment:
-        "The alignment from a to b. If they have none, the work's other `versions` tell why."
-        if not isinstance(found := self._attempt(a, b), InputError):
-            return found
-        others = [other for other in versions if other.path not in (a.path, b.path)]
-        of_a, of_b = (
-            {other: path for other in others if not isinstance(path := self._attempt(other, one), InputError)}
-            for one in (a, b)
-        )
-        if any(_apart(whole, of_a[whole], of_b[whole]) for whole in of_a.keys() & of_b.keys()):
-            return _NOTHING
-        if bool(of_a) != bool(of_b):
-            odd, fitting = (b, [a, *of_a]) if of_a else (a, [b, *of_b])
-            names = " and ".join(sorted(recording.version for recording in fitting))
-            raise InputError(f"{odd.path}: it fits no other version of its work, while {names} fit together. {found}")
-        raise found
+        "The alignment from a to b, which are two of the `versions` of a work."
+        hubs = hubs_of(versions)
+        if a.measures and b.measures:
+            hub = hubs_of([version for version in versions if version.measures])[:1]
+            vouched = all(self.fitting(hub, one) for one in (a, b) if one not in hub)
+            found = self.attempt(a, b, trusted=vouched)
+        else:
+            found = _by_hubs(self, a, b, hubs)
+        return found if isinstance(found, Alignment) else _explained(self, a, b, hubs, found)

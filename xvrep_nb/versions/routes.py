@@ -28,16 +28,24 @@ def _changes(cues: Cues, frames: np.ndarray, step: float) -> np.ndarray:
     return change / np.maximum(np.linalg.norm(change, axis=0), 0.04)
 
 
+def _totals(heard: np.ndarray, written: np.ndarray, sources: np.ndarray) -> np.ndarray:
+    "The most that a path can earn up to each step of the recording and each state, after a row of zeros."
+    totals = np.zeros((heard.shape[1] + 1, written.shape[1]), np.float32)
+    totals[1:] = heard.T @ written - _CHANCE
+    ways_in = sources.T.copy()
+    for before, row in pairwise(totals):
+        best = np.maximum(before - _PRICES[0], 0)
+        reached = before
+        for price in _PRICES[1:]:
+            reached = reached.take(ways_in).max(axis=0)
+            best = np.maximum(best, reached - price)
+        row += best
+    return totals
+
+# %% ../../nbs/2_versions/reference/routes.ipynb #26cd1f39
 def _best_path(heard: np.ndarray, written: np.ndarray, sources: np.ndarray) -> list[int]:
     "The states that the best path passes through. Each row of `sources` lists those that can come before one."
-    totals = np.zeros((heard.shape[1] + 1, written.shape[1]), np.float32)
-    for row, frame in enumerate(heard.T):
-        reached = totals[row]
-        best = np.zeros(len(reached))
-        for price in _PRICES:
-            best = np.maximum(best, reached - price)
-            reached = reached[sources.T].max(axis=0)
-        totals[row + 1] = best + frame @ written - _CHANCE
+    totals = _totals(heard, written, sources)
     last, state = divmod(int(totals.argmax()), totals.shape[1])
     path = [state]
     for before in totals[:last][::-1]:
@@ -50,7 +58,7 @@ def _best_path(heard: np.ndarray, written: np.ndarray, sources: np.ndarray) -> l
         path += way[1:]
     return path[::-1]
 
-# %% ../../nbs/2_versions/reference/routes.ipynb #26cd1f39
+# %% ../../nbs/2_versions/reference/routes.ipynb #b7880aaf
 def _heard_positions(score: Score, heard: Cues, pace: float) -> list[int]:
     "The measures that a recording plays, as places on the page."
     positions = score.numbering.position.to_numpy()
@@ -74,7 +82,7 @@ def _heard_positions(score: Score, heard: Cues, pace: float) -> list[int]:
     shares = np.diff(np.flatnonzero(entered), append=len(path)) / counts[passed]
     return printed[passed[(shares > 0.5) | (shares == shares.max())]].tolist()
 
-
+# %% ../../nbs/2_versions/reference/routes.ipynb #8af09ec2
 def _rows(positions: list[int], heard: list[int]) -> list[int]:
     "The rows of a written-out score that play the heard positions, with all that comes before and after them."
     places: dict[int, list[int]] = {}

@@ -84,6 +84,7 @@ def _paths(a: np.ndarray, b: np.ndarray) -> list[np.ndarray]:
 
 # %% ../../nbs/2_versions/reference/search.ipynb #3565eaf8
 _SHIFTS = np.array([0, 1, 2, 3, 4, 5, 6, -5, -4, -3, -2, -1])
+_CLEAR = 0.25  # what a long match must earn in each step for no other tempo to be tried
 _NEW_KEY = 6.0  # the price of moving by a semitone
 _RATIOS = (1.0, 1.6, 1 / 1.6, 2.5, 1 / 2.5)  # how much longer b takes than a
 
@@ -110,10 +111,17 @@ def _scrambled(outline: np.ndarray) -> list[np.ndarray]:
     return [outline[..., np.argsort(order[blocks], kind="stable")] for order in rng.random((2, blocks[-1] + 1))]
 
 # %% ../../nbs/2_versions/reference/search.ipynb #3b8e1736
+def _at_each_tempo(rows: np.ndarray, tempi: list[np.ndarray]) -> Iterator[np.ndarray]:
+    "The running totals of all shifts, for one tempo after the other until a match is beyond doubt."
+    for columns in tempi:
+        yield (totals := _totals(rows, [np.roll(columns, -shift, axis=1) for shift in _SHIFTS]))
+        if totals.max() > _CLEAR * max(rows.shape[-1], 300):
+            return
+
+
 def _in_all_keys(a: Cues, tempi: list[np.ndarray], step: float) -> tuple[int, int, np.ndarray]:
     "The best of the `tempi`, the best shift, and the running totals of all shifts at that tempo."
-    rows = _outline(a, step)
-    totals = np.array([_totals(rows, [np.roll(columns, -shift, axis=1) for shift in _SHIFTS]) for columns in tempi])
+    totals = np.array(list(_at_each_tempo(_outline(a, step), tempi)))
     tempo, key = np.unravel_index(np.argmax(totals[..., -1] * (1 - 0.03 * np.abs(_SHIFTS))), totals.shape[:2])
     return int(tempo), int(_SHIFTS[key]), totals[tempo]
 

@@ -58,6 +58,17 @@ class Alignment(Drawable):
         runs = [run[:, ~np.isnan(run).any(axis=0)] for run in runs]
         return cls(tuple(run for run in runs if run.shape[1] > 1), transposition)
 
+    @classmethod
+    def from_rows(cls, rows: np.ndarray) -> Alignment:
+        "The alignment whose `rows` these are."
+        passages = tuple(rows[rows[:, 2] == number, :2].T for number in np.unique(rows[:, 2]))
+        return cls(passages, int(rows[0, 3]))
+
+    def rows(self) -> np.ndarray:
+        "A row for each pair of times: seconds in a, seconds in b, the passage's number and the transposition."
+        numbers = np.repeat(np.arange(len(self.passages)) + 1, [passage.shape[1] for passage in self.passages])
+        return np.column_stack([*np.hstack(self.passages), numbers, np.full(len(numbers), self.transposition)])
+
     def __call__(self, seconds: ArrayLike) -> Any:
         "The time in b for each time in a; NaN where there is none."
         seconds = np.asarray(seconds, dtype=float)
@@ -90,11 +101,7 @@ class Alignment(Drawable):
 
     def save(self, path: PathLike) -> None:
         "Write a CSV file with a row for each pair of times."
-        rows = [
-            f"{a!r},{b!r},{number},{self.transposition},{_FORMAT}"
-            for number, passage in enumerate(self.passages, 1)
-            for a, b in passage.T.tolist()
-        ]
+        rows = [f"{a!r},{b!r},{number:.0f},{key:.0f},{_FORMAT}" for a, b, number, key in self.rows().tolist()]
         with atomic(path) as draft:
             draft.write_text("\n".join([",".join(_COLUMNS), *rows, ""]), encoding="utf-8")
 
@@ -117,8 +124,7 @@ def load_alignment(
     numbers = table.reindex(columns=_COLUMNS).apply(pd.to_numeric, errors="coerce")
     if (missing := np.argwhere(~np.isfinite(numbers.to_numpy(float)))).size:
         raise InputError(f"{path}: row {missing[0, 0] + 1} has no number for {_COLUMNS[missing[0, 1]]}. {advice}")
-    passages = tuple(rows[_COLUMNS[:2]].to_numpy().T for _, rows in numbers.groupby("passage"))
     try:
-        return Alignment(passages, int(numbers["transposition"].iloc[0]))
+        return Alignment.from_rows(numbers.to_numpy(float))
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
