@@ -30,7 +30,7 @@ def bin_frequencies(
     return 440 * 2 ** ((24 + tuning - 69) / 12 + np.arange(BINS) / PER_OCTAVE)
 
 # %% ../../nbs/1_signals/01_hcqt.ipynb #8a4e7443
-Q = 1 / np.tanh(np.log(2) / PER_OCTAVE)  # a bin's frequency over the mean distance to its neighbours
+Q = 1 / np.tanh(np.log(2) / PER_OCTAVE)  # periods in each window
 
 
 def filter_bank(

@@ -15,7 +15,7 @@ import torch
 from ..basics.audio import Audio, load_audio, peak_normalise
 from ..basics.errors import InputError
 from ..basics.features import Features, frame_times
-from ..basics.progress import importing
+from .baselines import mel_weights
 
 # %% ../../nbs/1_signals/03_spectrograms.ipynb #24e90a4b
 @dataclass(frozen=True)
@@ -48,10 +48,7 @@ def mel_bank(
     grid: Grid,  # the bins, and the number of bands
 ) -> torch.Tensor:
     "The weights that add bins up into mel bands, as (mels, fft / 2 + 1)."
-    with importing():
-        from librosa import filters
-
-    return torch.from_numpy(filters.mel(sr=grid.rate, n_fft=grid.fft, n_mels=grid.mels))
+    return torch.from_numpy(mel_weights(grid.rate, grid.fft, grid.mels))
 
 # %% ../../nbs/1_signals/03_spectrograms.ipynb #cbf09351
 def spectrograms(
