@@ -165,16 +165,12 @@ def test_two_processes_share_a_cache():
     assert list(map(float, sums)) == [1e6, 1e6]
 
 
-def test_processes_that_first_use_librosa_together_leave_it_working(tmp_path, monkeypatch):
-    monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path))
-    monkeypatch.setenv("TMPDIR", str(tmp_path))  # for a lock of their own, which other tests need not wait for
-    start = "import numpy as np, xvrep_nb as xv; from xvrep_nb.signals.pitch import track_pitch; "
-    start += "tone = np.sin(2 * np.pi * 200 * np.arange(16_000) / 16_000); "
-    pitch = "print(np.nanmedian(track_pitch(tone, sr=16_000).values).round())"
-    commands = [[sys.executable, "-c", start + first + pitch] for first in ("", "xv.mfcc(tone, sr=16_000); ", "")]
-    with ThreadPoolExecutor(3) as pool:
-        found = list(pool.map(subprocess.check_output, commands))
-    assert list(map(float, [*found, subprocess.check_output(commands[0])])) == [200] * 4
+def test_features_and_pitch_wait_for_no_compiler():
+    """The first import of librosa compiles for a long time, and numba's cache breaks if processes do so together."""
+    code = "import sys, numpy as np, xvrep_nb as xv; from xvrep_nb.signals.pitch import track_pitch; "
+    code += "[feature(np.ones(9000), sr=16_000) for feature in (xv.hcqt, xv.chroma, xv.mfcc, track_pitch)]; "
+    code += "print({'librosa', 'numba', 'torch'} & set(sys.modules))"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
 
 
 class Publisher(http.server.BaseHTTPRequestHandler):

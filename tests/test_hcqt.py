@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 import xvrep_nb as xv
 from xvrep_nb.basics.features import frames, unit_length
 from xvrep_nb.signals import hcqt as module
+from xvrep_nb.signals.baselines import chroma_weights, mel_weights
 from xvrep_nb.signals.hcqt import HARMONICS, bin_frequencies, estimate_tuning
 
 SR = 22_050
@@ -100,3 +101,15 @@ def test_baselines_agree_with_librosa():
     np.testing.assert_allclose(xv.chroma(x, sr=SR).values, theirs, atol=1e-4)
     theirs = unit_length(librosa.feature.mfcc(y=x, sr=SR)[4:14])
     np.testing.assert_allclose(xv.mfcc(x, sr=SR).values[:, 20:], theirs[:, 20:], atol=1e-3)
+
+
+@pytest.mark.parametrize("tuning", [-0.5, 0.0, 0.3])
+def test_chroma_weights_are_librosas(tuning):
+    theirs = librosa.filters.chroma(sr=SR, n_fft=2048, tuning=tuning)
+    np.testing.assert_allclose(chroma_weights(tuning), theirs, atol=1e-6)
+
+
+@pytest.mark.parametrize(("rate", "window", "bands"), [(SR, 2048, 128), (44_100, 2048, 128), (4_000, 256, 24)])
+def test_mel_weights_are_librosas(rate, window, bands):
+    theirs = librosa.filters.mel(sr=rate, n_fft=window, n_mels=bands)
+    np.testing.assert_allclose(mel_weights(rate, window, bands), theirs, atol=1e-7)

@@ -8,8 +8,8 @@ import pytest
 import torch
 
 from xvrep_nb.basics.errors import InputError
-from xvrep_nb.basics.features import Features
-from xvrep_nb.signals.pitch import track_pitch, vibrato
+from xvrep_nb.basics.features import Features, frames
+from xvrep_nb.signals.pitch import track_pitch, vibrato, yin_periods
 from xvrep_nb.signals.scattering import scattering, shared_scattering
 from xvrep_nb.signals.spectrograms import spectrogram, spectrograms
 
@@ -63,6 +63,13 @@ def test_no_vibrato_outside_the_ranges(rate, extent):
 def test_silence_and_noise_have_no_pitch(samples):
     pitch = track_pitch(samples, sr=16_000)
     assert np.isnan(pitch.values).all() and np.isnan(vibrato(pitch).values).all()
+
+
+def test_periods_are_librosas():
+    sounds = [tone(pitch, 6, 80, seconds=0.5) + 0.1 * NOISE[0, :8000] for pitch in (66, 150, 700, 1390)]
+    framed = frames(np.concatenate([*sounds, np.zeros(2000)], dtype=np.float32), 512, hop=160)
+    theirs = librosa.yin(framed, fmin=65, fmax=1400, sr=16_000, frame_length=512, center=False)[:, 0]
+    assert np.mean(yin_periods(framed) == np.rint(16_000 / theirs)) > 0.99
 
 
 def test_a_glide_does_not_change_the_vibrato():

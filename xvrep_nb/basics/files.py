@@ -39,7 +39,7 @@ def _write_error(error: Exception, draft: Path) -> OSError | None:
             return cause if cause.errno in _NO_ROOM else None
     return None
 
-
+# %% ../../nbs/0_basics/reference/files.ipynb #3b9ada15
 @contextmanager
 def atomic(
     path: PathLike,  # the file, or new folder, to make

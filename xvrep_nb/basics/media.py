@@ -42,9 +42,9 @@ def open_media(
 _UNBROKEN = ("wav", "aiff", "flac", "mp3", "ogg")  # formats whose sound starts at 0 and has no gaps
 _TAGS = (b"ID3", b"TAG", b"LYRICS")  # what stands between two MP3s that were joined
 
-
-class _Sound:
-    "The first audio stream of a file, on a player's clock."
+# %% ../../nbs/0_basics/reference/media.ipynb #3735e59c
+class _Clock:
+    "Where the first audio stream of a file has got to, on a player's clock."
 
     def __init__(self, container: Any) -> None:
         self.container = container
@@ -59,6 +59,19 @@ class _Sound:
         self.faults: list[float] = []  # the seconds at which sound is missing
         self.cut = False  # whether the last packet is incomplete
         self.chained = False  # whether a second recording followed the first
+
+    def _gap(self, stamp: float | None, exact: bool) -> float:
+        "The seconds that are missing before a frame. Stamps jitter, and a broadcast may reset its clock."
+        gap = 0.0 if stamp is None else stamp - self.origin - self.seconds
+        if gap < -1 or (gap > 10 and self.kind in ("mpegts", "mpeg")):
+            self.origin += gap
+            self.chained = True
+            return 0.0
+        return gap if gap > (0.002 if exact else 0.1) and self.kind not in _UNBROKEN else 0.0
+
+# %% ../../nbs/0_basics/reference/media.ipynb #9e155b29
+class _Sound(_Clock):
+    "The first audio stream of a file."
 
     def frames(self) -> Iterator[Any]:
         "The decoded frames, each with the seconds of silence before it."
@@ -86,15 +99,6 @@ class _Sound:
                 self.seconds += gap + frame.samples / frame.sample_rate
                 yield frame, gap
 
-    def _gap(self, stamp: float | None, exact: bool) -> float:
-        "The seconds that are missing before a frame. Stamps jitter, and a broadcast may reset its clock."
-        gap = 0.0 if stamp is None else stamp - self.origin - self.seconds
-        if gap < -1 or (gap > 10 and self.kind in ("mpegts", "mpeg")):
-            self.origin += gap
-            self.chained = True
-            return 0.0
-        return gap if gap > (0.002 if exact else 0.1) and self.kind not in _UNBROKEN else 0.0
-
 # %% ../../nbs/0_basics/reference/media.ipynb #72c69a61
 def _stated_and_held(sound: _Sound, size: int) -> tuple[float, float]:
     "The seconds that the header of a file of `size` bytes promises, or 0, and the seconds that were found."
@@ -111,7 +115,7 @@ def _stated_and_held(sound: _Sound, size: int) -> tuple[float, float]:
         return 0.0 if sound.chained else stated, sound.origin + sound.seconds
     return stated if sound.kind in ("aiff", "flac", "mov", "ape", "tta", "wv") else 0.0, sound.seconds
 
-
+# %% ../../nbs/0_basics/reference/media.ipynb #d2c70088
 def _is_cut(sound: _Sound, path: Path) -> bool:
     "Whether a file ends before its size or its last page does. What was streamed or captured may end anywhere."
     with path.open("rb") as file:
@@ -126,7 +130,7 @@ def _is_cut(sound: _Sound, path: Path) -> bool:
         return size > path.stat().st_size and not streamed
     return sound.cut and sound.kind in ("wav", "w64", "caf", "au") and not streamed
 
-
+# %% ../../nbs/0_basics/reference/media.ipynb #4770894a
 def _check_whole(sound: _Sound, path: Path) -> None:
     stated, held = _stated_and_held(sound, path.stat().st_size)
     exact = sound.kind == "flac" or (sound.faults and sound.kind in _UNBROKEN)
@@ -168,7 +172,7 @@ def _gathered(sound: _Sound) -> Iterator[Block]:
 def _as_blocks(frames: list[Any]) -> list[Block]:
     return [(frame.to_ndarray().reshape(frame.samples, -1), frame.sample_rate) for frame in frames]
 
-
+# %% ../../nbs/0_basics/reference/media.ipynb #0e1657c4
 def _file_blocks(path: Path, max_hours: float) -> Iterator[Block]:
     try:
         with path.open("rb") as file, open_media(file) as container:
@@ -185,7 +189,7 @@ def _file_blocks(path: Path, max_hours: float) -> Iterator[Block]:
     except av.FFmpegError:
         raise InputError(f"{path}: this is not an audio file, or it is damaged or cut off.") from None
 
-# %% ../../nbs/0_basics/reference/media.ipynb #0e1657c4
+# %% ../../nbs/0_basics/reference/media.ipynb #5ebb98de
 def _array_blocks(audio: Any, sr: float | None, max_hours: float) -> Iterator[Block]:
     if sr is None or not 1_000 <= sr <= 1_000_000:
         raise InputError(f"An array of samples needs its sample rate in Hz, such as sr=44100. It is sr={sr}.")
@@ -202,12 +206,11 @@ def _array_blocks(audio: Any, sr: float | None, max_hours: float) -> Iterator[Bl
     for start in range(0, len(samples) if samples.size else 0, _BLOCK):
         block = samples[start : start + _BLOCK].astype(np.float32, copy=False)
         if kind != "f":
-            block = block / 2 ** (8 * samples.itemsize - 1) - (
-                kind == "u"
-            )  # Unsigned samples rest at half their range.
+            rest = 1 if kind == "u" else 0  # Unsigned samples rest at half their range.
+            block = block / 2 ** (8 * samples.itemsize - 1) - rest
         yield block, sr
 
-
+# %% ../../nbs/0_basics/reference/media.ipynb #be79714a
 def read_blocks(
     audio: Any,  # a path, an array or a tensor
     sr: float | None,  # samples a second of an array

@@ -33,7 +33,7 @@ def _torchcrepe() -> ModuleType:
             del sys.modules["torchaudio"]
     return import_module("torchcrepe")
 
-
+# %% ../../nbs/1_signals/reference/crepe.ipynb #f78e9b4d
 def crepe_pitch(
     samples: np.ndarray,  # one channel
     sr: int,  # samples a second
