@@ -86,7 +86,7 @@ ARCHITECTURES = {
             Layer("conv", 128, (5, 1)),
         ),
         average=9,
-        compression=20.0,
+        compression=200.0,
     ),
 }  # fmt: skip
 
