@@ -1,31 +1,44 @@
-"""A race between ways to train the paper's network."""
+"""A race between ways to train the paper's network.
+
+python benchmarks/training.py
+
+This finds the steps that each way needs, and records them in results/training. It takes minutes on a GPU, and most of
+a day on two cores. The performance page multiplies those steps by the time of a step on its own processor.
+"""
 
 import time
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import replace
+from collections.abc import Callable, Iterator
+from contextlib import nullcontext
+from dataclasses import dataclass, replace
 from functools import cache, partial
+from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import torch
 from common import table, timed
 from paper_network import LAYOUTS, PlainNetwork
 
 import xvrep_nb as xv
+from xvrep_nb.basics.files import write_table
+from xvrep_nb.basics.settings import pick_device
 from xvrep_nb.learning.batches import Batching, read_segments
+from xvrep_nb.learning.devices import fast_precision
+from xvrep_nb.learning.draft import draft
 from xvrep_nb.learning.embedding import embed_recording
 from xvrep_nb.learning.history import History
 from xvrep_nb.learning.loop import BatchLoss, Schedule, fit
 from xvrep_nb.learning.networks import ARCHITECTURES, Network
-from xvrep_nb.learning.objectives import PAPER_RECIPE, default_recipe
+from xvrep_nb.learning.objectives import DRAFT_RECIPE, PAPER_RECIPE, Recipe
 from xvrep_nb.learning.training import standardise, triplet_step
 from xvrep_nb.learning.triplets import list_pairs, sample_triplets
 from xvrep_nb.versions.corpus import Corpus
 from xvrep_nb.versions.examples import builtin_scores, render_corpus
 
-STEPS = 200  # of the reference
-EVERY = 20  # steps between its tests
-SEGMENTS = replace(PAPER_RECIPE, batching=Batching(1, 4, 16, stack_first=True))
-Curve = list[tuple[int, float, float]]  # the step, the seconds of training so far, and the held-out accuracy
+FOLDER = Path(__file__).parents[1] / "results" / "training"
+GOAL = 0.887  # fixed before the race: the best accuracy in a trial of the reference, of 200 steps
+LENGTHS = (25, 50, 75, 100, 150, 200, 300, 400, 600, 800)  # of the runs, in steps
+SEEDS = (0, 1, 2)
 
 
 def corpora() -> tuple[Corpus, Corpus]:
@@ -55,21 +68,30 @@ def judge(corpus: Corpus) -> Callable[[Network], float]:
 
 
 @cache
-def fastest_layout() -> torch.memory_format:
-    """The one in which plain layers train faster on this processor."""
+def fastest_layout(device: torch.device, fast: bool) -> torch.memory_format:
+    """The one in which plain layers train faster."""
+    patches = torch.rand(24 if device.type == "cuda" else 3, 5, 252, 201, device=device)
+
+    def step(plain: PlainNetwork) -> float:
+        with fast_precision(device) if fast else nullcontext():
+            total = plain(patches).sum()
+        total.backward()
+        return total.item()  # This waits for a GPU.
 
     def seconds(layout: torch.memory_format) -> float:
-        plain = PlainNetwork(xv.new_model("paper"), layout).train()
-        return timed(lambda: plain(torch.rand(24, 5, 252, 201)).sum().backward(), budget=10)[0]
+        plain = PlainNetwork(xv.new_model("paper").to(device), layout).train()
+        step(plain)
+        return timed(partial(step, plain), budget=0.5)[0]
 
     return min(LAYOUTS, key=seconds)
 
 
-def by_patches(network: Network, corpus: Corpus) -> BatchLoss:
-    """The paper's way: eight triplets in a batch, each of three patches, through plain layers in float32."""
+def by_patches(network: Network, corpus: Corpus, recipe: Recipe, seed: int, *, fast: bool = False) -> BatchLoss:
+    """The paper's way: eight triplets in a batch, each of three patches, through plain layers."""
+    device = network.mean.device
     recordings = {(r.work, r.version): r for r in corpus.recordings}
-    plain = PlainNetwork(network, fastest_layout())
-    triplets = sample_triplets(corpus, 8 * STEPS).itertuples()
+    plain = PlainNetwork(network, fastest_layout(device, fast))
+    triplets = sample_triplets(corpus, 8 * recipe.steps, seed=seed).itertuples()
 
     def batch_loss(rng: np.random.Generator) -> dict[str, torch.Tensor]:
         centres = [
@@ -77,98 +99,119 @@ def by_patches(network: Network, corpus: Corpus) -> BatchLoss:
             for row in (next(triplets) for _ in range(8))
             for version, seconds in ((row.v1, row.a1), (row.v2, row.p), (row.v2, row.n))
         ]
-        x, _ = read_segments(centres, 201, Batching(frames=1, stack_first=True), rng, network.mean.device)
-        a, p, n = plain(x).reshape(8, 3, -1).unbind(1)
-        return {"loss": ((a - p).square().sum(1) - (a - n).square().sum(1) + PAPER_RECIPE.margin).relu().mean()}
+        x, _ = read_segments(centres, 201, Batching(frames=1, stack_first=True), rng, device)
+        with fast_precision(device) if fast else nullcontext():
+            a, p, n = plain(x).float().reshape(8, 3, -1).unbind(1)
+        return {"loss": ((a - p).square().sum(1) - (a - n).square().sum(1) + recipe.margin).relu().mean()}
 
     return batch_loss
 
 
-def by_segments(network: Network, corpus: Corpus) -> BatchLoss:
-    """All triplets in aligned segments, and otherwise the paper's way."""
-    return partial(triplet_step, network, list_pairs(corpus, "cv", SEGMENTS.distances), SEGMENTS)
+def by_segments(network: Network, corpus: Corpus, recipe: Recipe, seed: int) -> BatchLoss:
+    """The way of `xv.train`: all triplets in aligned segments."""
+    learner = draft(network).train() if recipe.draft else network
+    return partial(triplet_step, learner, list_pairs(corpus, "cv", recipe.distances), recipe)
 
 
-def run(way: Callable[[Network, Corpus], BatchLoss], corpus: Corpus, accuracy: Callable, goal: float = 2.0) -> Curve:
-    """Train at a constant rate until the accuracy reaches the goal. The clock stops while it is measured."""
-    network = standardise(xv.new_model("paper"), corpus)
-    batch_loss = way(network, corpus)
-    curve = [(0, 0.0, accuracy(network))]
-    start = time.perf_counter()
+@dataclass(frozen=True)
+class Way:
+    """A recipe, and how its batches reach the network."""
 
-    def reached(history: History) -> bool:
-        nonlocal start
-        if not len(history) % EVERY:
-            curve.append((len(history), curve[-1][1] + time.perf_counter() - start, accuracy(network)))
-            print(way.__name__, *curve[-1], flush=True)
-            start = time.perf_counter()
-        return curve[-1][2] >= goal
+    recipe: Recipe
+    batches: Callable[[Network, Corpus, Recipe, int], BatchLoss] = by_segments
 
-    fit(network, batch_loss, Schedule(STEPS, PAPER_RECIPE.learning_rate, decay=False), stop=reached)
-    return curve
+    def train(self, corpus: Corpus, steps: int, seed: int, stop: Callable[[History], bool] | None = None) -> Network:
+        """A whole run from new weights."""
+        recipe = replace(self.recipe, steps=steps)
+        network = standardise(xv.new_model(recipe.network, seed=seed).to(pick_device()), corpus, seed=seed)
+        schedule = Schedule(steps, recipe.learning_rate, recipe.decay, recipe.optimiser, recipe.weight_decay, seed)
+        fit(network, self.batches(network, corpus, recipe, seed), schedule, stop=stop)
+        return network
 
+    def step_seconds(self, corpus: Corpus) -> float:
+        """The median time of a step, over three seconds or at least two steps. The first step is not counted."""
+        ends = []
 
-def tuned(corpus: Corpus, steps: int, seed: int) -> Network:
-    """The reference, with the two changes of our recipe that it can have for nothing."""
-    network = standardise(xv.new_model(replace(ARCHITECTURES["paper"], dropout=0), seed=seed), corpus)
-    fit(network, by_patches(network, corpus), Schedule(steps, PAPER_RECIPE.learning_rate, seed=seed))
-    return network
+        def enough(history: History) -> bool:
+            ends.append(time.perf_counter())
+            return len(ends) > 2 and ends[-1] - ends[0] > 3
 
-
-def by_default(corpus: Corpus, steps: int, seed: int) -> Network:
-    """What a user gets."""
-    return xv.train(corpus, recipe=default_recipe(network="paper", steps=steps), seed=seed)
+        self.train(corpus, 100, 0, enough)
+        return float(np.median(np.diff(ends)))
 
 
-def whole_runs(
-    train: Callable[[int, int], Network], lengths: Iterable[int], seeds: int, accuracy: Callable
-) -> Iterator[tuple[int, float, list[float]]]:
-    """The steps, mean seconds and accuracies of runs of each length."""
-    for steps in lengths:
-        seconds, networks = zip(*(timed(partial(train, steps, seed)) for seed in range(seeds)), strict=True)
-        print(steps, seconds, found := [accuracy(network) for network in networks], flush=True)
-        yield steps, float(np.mean(seconds)), found
+TUNED_RECIPE = replace(PAPER_RECIPE, network=replace(ARCHITECTURES["paper"], dropout=0), decay=True)
+REFERENCES = {
+    "Patches": Way(PAPER_RECIPE, by_patches),
+    "Patches, tuned": Way(TUNED_RECIPE, partial(by_patches, fast=True)),
+}
+WAYS = REFERENCES | {
+    "Segments": Way(replace(PAPER_RECIPE, batching=DRAFT_RECIPE.batching)),
+    "Segments and drafts": Way(DRAFT_RECIPE),
+}
+
+
+def race(name: str, training: Corpus, accuracy: Callable[[Network], float]) -> pd.DataFrame:
+    """Ever longer runs of one way, until every seed reaches the goal."""
+    rows = []
+    for steps in LENGTHS:
+        found = [accuracy(WAYS[name].train(training, steps, seed)) for seed in SEEDS]
+        print(name, steps, *found, flush=True)
+        rows += [(name, steps, seed, value) for seed, value in zip(SEEDS, found, strict=True)]
+        if min(found) >= GOAL:
+            break
+    return pd.DataFrame(rows, columns=["way", "steps", "seed", "accuracy"])
+
+
+def standings(runs: pd.DataFrame, training: Corpus) -> pd.DataFrame:
+    """The last runs of each way, with the time that they take on this device. A way that never arrived has none."""
+    last = runs[runs["steps"] == runs.groupby("way")["steps"].transform("max")]
+    ways = last.groupby("way", sort=False).agg(
+        steps=("steps", "first"), lowest=("accuracy", "min"), highest=("accuracy", "max")
+    )
+    ways["step seconds"] = [WAYS[name].step_seconds(training) for name in ways.index]
+    ways["seconds"] = (ways["steps"] * ways["step seconds"]).where(ways["lowest"] >= GOAL)
+    ways["sooner by"] = ways["seconds"][list(REFERENCES)].min() / ways["seconds"]
+    return ways.reset_index()
 
 
 METHOD = """
-- **Patches.** The reference: {steps} steps of eight triplets at the paper's constant rate, with three patches for
-  each, through plain float32 torch layers in the faster memory layout. It runs once and is tested every {every} steps,
-  and the row is its best test.
-- **Segments.** All triplets in four pairs of aligned segments, through our layers, and otherwise the same. The
-  `paper` scale trains this way, with batches eight times as large.
-- **Patches, tuned.** The reference without dropout, and with a rate that rises and falls. One seed.
+- **Patches.** The reference: eight triplets a step, with three patches for each, through plain float32 torch layers in
+  the faster memory layout, at the paper's constant rate.
+- **Patches, tuned.** The same with all that it can take from our recipe: no dropout, a rate that rises and falls, and
+  bfloat16.
+- **Segments.** All triplets in four pairs of aligned segments, through our layers, with the paper's dropout and rate.
+  The `paper` scale trains this way, with batches eight times as large.
 - **Segments and drafts.** The [default recipe](3_learning/reference/objectives.ipynb) for this network at `classroom`
-  scale, as in `xvrep train --network paper`. It has both of those changes too. The rows give the mean and the range
-  of three seeds.
+  scale, as in `xvrep train --network paper`.
 
-Each row of the last two ways is a whole run, tested once at its end. Short runs differ by several points, so a row
-counts only if every seed gets there. Both ways with segments use bfloat16 on a processor that has it."""
+All but the first use bfloat16 on a processor that has it. This is only the start of the paper's 400,000 steps, and a
+ratio at their end has not been measured."""
 
 
 def section() -> Iterator[str]:
-    """The time to the best accuracy that the reference reaches."""
+    """The recorded steps of each way, times its seconds a step on this processor."""
+    ways = standings(pd.read_csv(FOLDER / "runs.csv"), corpora()[0])
+    yield (
+        f"How soon does the paper's network order {GOAL:.1%} of 2,000 triplets of other works and orchestras rightly? "
+        "Each way makes ever longer runs, until all three seeds get there. Those steps were counted on a GPU, and are "
+        "in `results/training`. **The time is those steps times the time of a step, measured here**, and the last column "
+        "compares it with the better reference.\n"
+    )
+    columns = {"Way": "", "Steps": "{}", "Lowest": "{:.1%}", "Highest": "{:.1%}", "A step (s)": "{:.2f}"}
+    yield from table(columns | {"Time (s)": "{:.0f}", "Sooner by": "{:.1f}×"}, ways.itertuples(index=False))
+    yield METHOD
+
+
+def main() -> None:
+    """Run the race on the device of the settings, and record it."""
     training, held_out = corpora()
     accuracy = judge(held_out)
-    theirs = run(by_patches, training, accuracy)
-    _, limit, goal = best = max(theirs, key=lambda point: point[2])
-    assert goal > theirs[0][2] + 0.03, f"The reference has learned too little for a race: {theirs}"
-    ways = {
-        "Patches": [best],
-        "Segments": [max(run(by_segments, training, accuracy, goal), key=lambda point: point[2])],
-        "Patches, tuned": whole_runs(partial(tuned, training), (50, 100), 1, accuracy),
-        "Segments and drafts": whole_runs(partial(by_default, training), (50, 100, 200, 400), 3, accuracy),
-    }
+    print("Untrained", *(accuracy(standardise(xv.new_model("paper", seed=seed), training)) for seed in SEEDS))
+    runs = pd.concat([race(name, training, accuracy) for name in WAYS], ignore_index=True)
+    write_table(runs, FOLDER / "runs.csv")
+    write_table(standings(runs, training).round(4), FOLDER / "standings.csv")
 
-    def row(name: str, steps: int, seconds: float, found: float | list[float]) -> tuple[object, ...]:
-        spread = f" ({np.min(found):.1%} to {np.max(found):.1%})" if np.size(found) > 1 else ""
-        sooner = f"{limit / seconds:.1f}×" if np.min(found) >= goal else "not there"
-        return name, steps, seconds, f"{np.mean(found):.1%}{spread}", sooner
 
-    yield (
-        "How soon does the paper's network reach the best accuracy of the reference? The accuracy is that on 2,000 "
-        f"triplets of other works and orchestras; untrained, it is {theirs[0][2]:.1%}. This is only the start of the "
-        "paper's 400,000 steps, and a ratio at their end has not been measured.\n"
-    )
-    rows = [row(name, *point) for name, points in ways.items() for point in points]
-    yield from table({"Way": "", "Steps": "{}", "Time (s)": "{:.0f}", "Accuracy": "{}", "Sooner by": "{}"}, rows)
-    yield METHOD.format(steps=STEPS, every=EVERY)
+if __name__ == "__main__":
+    main()

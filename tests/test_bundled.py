@@ -119,7 +119,7 @@ def test_one_command_trains_a_model_and_another_scores_it(tmp_path, monkeypatch,
     assert "--soundfonts" in capsys.readouterr().err
     assert main(["study", "scores", *options, "--test-samples", "all/held out", "--samples", "all"]) == 1
     assert "must be held out" in capsys.readouterr().err
-    monkeypatch.setattr("xvrep_nb.studies.study.real_tests", lambda orchestra: {})
+    monkeypatch.setattr("xvrep_nb.studies.study.real_tests", lambda orchestra, long: {})
     monkeypatch.setattr("xvrep_nb.versions.samples.Orchestra.from_folder", lambda folder: ORCHESTRAS["studio"])
     assert main(["study", "scores", *options, "--test-samples", "held out"]) == 0
     table = pd.read_csv(tmp_path / "scores.csv")

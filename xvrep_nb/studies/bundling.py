@@ -4,7 +4,8 @@
 
 # %% auto #0
 __all__ = ['CONCERT', 'MODELS', 'part_of', 'symphonies', 'passages', 'pooled', 'rearranged', 'repertoire', 'as_written',
-           'orchestral_recipe', 'cv_recipe', 'train_bundled', 'card_testbed', 'beside_controls', 'ablation']
+           'orchestral_recipe', 'cv_recipe', 'train_bundled', 'card_testbed', 'models_in', 'beside_controls',
+           'ablation']
 
 # %% ../../nbs/6_studies/reference/bundling.ipynb #4edc564e
 import copy
@@ -23,6 +24,7 @@ from ..basics.errors import InputError, PathLike
 from ..basics.settings import by_scale
 from ..learning.augmentation import Augmentation
 from ..learning.batches import Batching
+from ..learning.model_files import bundled_models
 from ..learning.models import load_model
 from ..learning.networks import Architecture, Layer, Network
 from ..learning.objectives import Recipe, with_batching
@@ -230,12 +232,22 @@ def card_testbed(
     )
 
 
+def models_in(
+    folder: Path,  # a model here comes before a bundled one of the same name
+    bundled: Sequence[str] = ("orchestral", "cv"),  # which of `MODELS`
+) -> dict[str, Network]:
+    "Some bundled models, and every model in a folder."
+    paths = {name: bundled_models()[name] for name in bundled}
+    paths |= {path.stem: path for path in sorted(folder.glob("[!.]*.safetensors"))}
+    return {name: load_model(path) for name, path in paths.items()}
+
+# %% ../../nbs/6_studies/reference/bundling.ipynb #34dfefe2
 def beside_controls(
-    folder: Path,  # a model here comes before the bundled one
+    folder: Path,  # a model here comes before a bundled one of the same name
     training: Corpus,  # for the untrained network's statistics
 ) -> dict[str, str | Network]:
-    "The three models and their controls, as `scorecards` takes them."
-    models = {name: load_model(own if (own := folder / f"{name}.safetensors").exists() else name) for name in MODELS}
+    "The three models, every model in a folder, and the controls, as `scorecards` takes them."
+    models = models_in(folder, MODELS)
     models["orchestral, not blended"] = _blended(models["orchestral"], blend=False)
     return {**models, **{name: source_of(name, training, cv_recipe(), 0) for name in ("MFCC", *CONTROLS[::-1])}}
 

@@ -27,7 +27,7 @@ from .adaptation import make_bundled
 from .clips import Studio
 from .evaluation import SCORE_FILES, compare, similarity_figure, write_results
 from .real import real_tests
-from .robustness import models_in, robustness
+from .robustness import robustness
 from .scorecard import scorecards, with_margins
 from .testbed import CONTROLS, ORDER, Testbed, probe_subset
 from ..versions.corpus import Corpus, Recording, open_corpus
@@ -156,7 +156,7 @@ def side_studies(
     return table
 
 # %% ../../nbs/6_studies/reference/study.ipynb #8af6f988
-_TESTS = ("rendered", "real_excerpts", "trios", "winterreise")
+_TESTS = ("rendered", "real_excerpts", "trios", "winterreise", "real_movements", "mozart_40")
 FILES = {  # all that each part may write
     "main": ("figure3.png", "claims.csv", *(f"{test}/{name}" for test in _TESTS for name in SCORE_FILES)),
     **{part: (f"{part}.csv",) for part in ("questions", "scores", "ablation", "robustness")},
@@ -201,7 +201,7 @@ def run_study(
         save_model(model.half(), folder / FILES[part][0], overwrite=True)
         return f"Trained {part}."
     if part == "robustness":
-        table = robustness(models_in(Path(models or folder)), soundfonts)
+        table = robustness(bundling.models_in(Path(models or folder)), soundfonts)
         write_table(table, folder / FILES[part][0])
         return table.to_string(index=False)
     if seeds < 1:
@@ -214,14 +214,14 @@ def run_study(
 
     if part in ("main", "questions"):
         training = open_corpus(render_corpus(bundling.symphonies("training", scores), list(ORCHESTRAS)))
-        tests = {"rendered": (test, test), **real_tests()}
+        tests = {"rendered": (test, test), **real_tests(long=["real movements", "Mozart 40"])}
         if part == "main":
             return main_study(training, tests, folder, seeds=seeds).to_string()
         table = side_studies(training, tests, folder, seeds=seeds)
         return table.pivot_table("value", ["question", "setting"], ["data", "measure"], sort=False).round(3).to_string()
 
     passages = bundling.passages(bundling.symphonies("training", scores, whole=True))
-    tests = {**real_tests(orchestra), "rendered": (test, test)}
+    tests = {**real_tests(orchestra, long=["Mozart 40"]), "rendered": (test, test)}
     testbed = bundling.card_testbed(bundling.repertoire(passages, bundling.pooled(samples)), tests)
     if part == "ablation":
         table = bundling.ablation(passages, bundling.pooled(samples), testbed)
