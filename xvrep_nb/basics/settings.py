@@ -9,6 +9,7 @@ __all__ = ['SCALES', 'Settings', 'settings', 'by_scale', 'pick_device']
 import configparser
 import os
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -38,18 +39,26 @@ class Settings:
 
 # %% ../../nbs/0_basics/reference/settings.ipynb #1b99c558
 @lru_cache  # A search asks for the settings at every file.
+def _our_lines(text: str) -> Iterator[str]:
+    "The lines of a file, with those of other programs' sections left blank. An indented line continues nothing."
+    ours = False
+    for line in map(str.strip, text.splitlines()):
+        if header := re.match(r"\[(.*?)\]", line):
+            ours = header[1].strip().lower() == "xvrep"
+        yield line if ours else ""
+
+
 def _our_section(path: Path, text: str) -> dict[str, str]:
     if "\0" in text:
         raise InputError(f"{path}: this is not UTF-8 text. Save it as UTF-8.")
     parser = configparser.ConfigParser(interpolation=None, inline_comment_prefixes=("#", ";"))
     try:
-        parser.read_file(map(str.strip, text.splitlines()), path.name)  # An indented line continues nothing.
+        parser.read_file(_our_lines(text), path.name)
     except configparser.Error as error:
         raise InputError(f"{path}: {' '.join(str(error).split())}") from None
-    ours = [parser[name] for name in parser.sections() if name.strip().lower() == "xvrep"]
-    return {key: value.strip("\"'") for section in ours for key, value in section.items()}
+    return {key: value.strip("\"'") for section in parser.values() for key, value in section.items()}
 
-
+# %% ../../nbs/0_basics/reference/settings.ipynb #fa6257d5
 def _nearest_file() -> tuple[Path, dict[str, str]]:
     "The nearest `settings.ini` that has our section, and what it says there."
     for folder in (Path.cwd(), *Path.cwd().parents):
