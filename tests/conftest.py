@@ -1,5 +1,6 @@
 """Every test runs at test scale, with a cache of its own process and no network."""
 
+import importlib
 import os
 from pathlib import Path
 
@@ -28,3 +29,9 @@ def data():
     if not DATA.is_dir():
         pytest.skip("needs a folder of public data (XVREP_DATA)")
     return DATA
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_xdist_setupnodes():
+    """Let librosa compile before the workers start: numba's cache breaks if several processes write it at once."""
+    importlib.import_module("librosa.core.pitch")

@@ -6,7 +6,6 @@ import os
 import signal
 import subprocess
 import sys
-import tempfile
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -19,10 +18,8 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
 
 import xvrep_nb as xv
-from xvrep_nb.basics import progress
 from xvrep_nb.basics.cache import cache_folder, cached
 from xvrep_nb.basics.downloads import download
-from xvrep_nb.basics.errors import InputWarning
 from xvrep_nb.basics.exercises import Exercise
 from xvrep_nb.basics.explorers import explore
 from xvrep_nb.basics.files import atomic, write_table
@@ -55,6 +52,12 @@ def test_settings_as_people_type_and_save_them(course):
     course.write_text("[xvrep]\nscale = paper\n", encoding="utf-16")
     with pytest.raises(xv.InputError, match="settings.ini.*UTF-8"):
         settings()
+
+
+def test_other_programs_sections_are_not_read(course):
+    others = "[DEFAULT]\nlib_name = course\nscale = 2\nrequirements = numpy\n    scipy\n"
+    course.write_text(f"{others}[xvrep]\ndevice = cpu\n[tool]\nkey = 1\nkey = 2\n")
+    assert (settings().scale, settings().device) == ("classroom", "cpu")
 
 
 @pytest.mark.parametrize(("line", "cause"), [("scale = huge", "huge"), ("scael = test", "scael"), ("scale", "line 2")])
@@ -140,22 +143,6 @@ def test_threads_fill_one_entry_where_an_open_file_cannot_be_replaced(monkeypatc
     (tmp_path / "open.npz").touch()
     with pytest.raises(PermissionError, match="open.npz"):  # A user's file must not stay old unnoticed.
         xv.Features([1], [0]).save(tmp_path / "open.npz")
-
-
-def test_waiting_for_the_import_lock_is_explained(monkeypatch, tmp_path):
-    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
-    monkeypatch.setattr(progress, "_PATIENCE", 0.01)
-    warned, said = threading.Event(), []
-    monkeypatch.setattr(progress.warnings, "warn", lambda *words, **_: (said.extend(words), warned.set()))
-
-    def second():
-        with progress.importing():
-            return "imported"
-
-    with ThreadPoolExecutor(1) as pool, progress.importing():
-        waiting = pool.submit(second)
-        assert warned.wait(30) and not waiting.done()
-    assert waiting.result() == "imported" and "suspended" in said[0] and said[1] is InputWarning
 
 
 def test_two_processes_share_a_cache():

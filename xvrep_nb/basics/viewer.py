@@ -91,7 +91,7 @@ def _row_names(features: Features) -> list[str]:
     count = len(np.atleast_2d(features.values))
     return list(features.labels or ([""] if count == 1 else map(str, range(1, count + 1))))
 
-
+# %% ../../nbs/0_basics/reference/viewer.ipynb #c079092e
 @dataclass(frozen=True, eq=False)
 class Curves:
     "A lane with a line for each row of some features."
@@ -161,21 +161,27 @@ class Intervals:
     note: str = ""  # how to read the lane
 
     def _data(self) -> dict[str, Any]:
-        count = len(self.labels)
-        columns = {
-            "start": np.asarray(self.starts, float).tolist(),
-            "stop": np.asarray(self.stops, float).tolist(),
-            "label": map(str, self.labels),
-            "detail": map(str, self.labels if self.details is None else self.details),
-            "row": [""] * count if self.rows is None else map(str, self.rows),
-            "doubtful": [False] * count if self.doubtful is None else map(bool, self.doubtful),
-        }
-        items = [dict(zip(columns, cells, strict=True)) for cells in zip(*columns.values(), strict=True)]
-        if not all(-np.inf < item["start"] <= item["stop"] < np.inf for item in items):
-            raise InputError(f"{self.title}: each interval needs a finite start, and a stop that is not before it.")
+        items = _items(self)
         rows = list(dict.fromkeys(item["row"] for item in items)) or [""]
         items.sort(key=lambda item: item["start"])
         return {"kind": "intervals", "rows": rows, "items": items, "measures": self.measures, "legend": self.legend}
+
+# %% ../../nbs/0_basics/reference/viewer.ipynb #bf4bae68
+def _items(lane: Intervals) -> list[dict[str, Any]]:
+    "Each interval as the page reads it."
+    count = len(lane.labels)
+    columns = {
+        "start": np.asarray(lane.starts, float).tolist(),
+        "stop": np.asarray(lane.stops, float).tolist(),
+        "label": map(str, lane.labels),
+        "detail": map(str, lane.labels if lane.details is None else lane.details),
+        "row": [""] * count if lane.rows is None else map(str, lane.rows),
+        "doubtful": [False] * count if lane.doubtful is None else map(bool, lane.doubtful),
+    }
+    items = [dict(zip(columns, cells, strict=True)) for cells in zip(*columns.values(), strict=True)]
+    if not all(-np.inf < item["start"] <= item["stop"] < np.inf for item in items):
+        raise InputError(f"{lane.title}: each interval needs a finite start, and a stop that is not before it.")
+    return items
 
 # %% ../../nbs/0_basics/reference/viewer.ipynb #6fc1fa62
 def active_intervals(
@@ -220,7 +226,7 @@ class Matrix:
         values = _packed(np.round(reduced / scales).T, "i1")
         return {"kind": "matrix", "times": _packed(self.features.times), "values": values, "scales": _packed(scales)}
 
-
+# %% ../../nbs/0_basics/reference/viewer.ipynb #4998577e
 @dataclass(frozen=True, eq=False)
 class Table:
     "A panel with a table, whose rows can be played."
@@ -266,32 +272,33 @@ class Viewer:
     def __repr__(self) -> str:
         return f"Viewer({self.title!r})"
 
-    def _pieces(self) -> Iterator[str]:
-        if not self.sounds:
-            raise InputError("The viewer needs at least one sound.")
-        data = {
-            "colours": COLOURS,
-            "sounds": [{"name": s.name, "start": s.start, "spans": s.spans.round(4).tolist()} for s in self.sounds],
-            "lanes": [lane._data() for lane in self.lanes],
-            "panels": [panel._data() for panel in self.panels],
-        }
-        assets = files("xvrep_nb") / "data"
-        template, style, script = ((assets / f"viewer.{end}").read_text("utf-8") for end in ("html", "css", "js"))
-        environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)
-        environment.globals |= {"zip": zip, "base64": _base64}
-        page = environment.from_string(template)
-        return map(readable, page.generate(viewer=self, data=data, style=style, script=script, bokeh=_bokeh()))
-
     def html(self) -> str:
         "The page. Whatever goes into it is escaped, so names stay text."
-        return "".join(self._pieces())
+        return "".join(_pieces(self))
 
     def save(self, path: PathLike) -> None:
         "Write the page as one HTML file."
         with atomic(path) as draft, draft.open("w", encoding="utf-8") as file:
-            file.writelines(self._pieces())
+            file.writelines(_pieces(self))
 
     def _repr_html_(self) -> str:
         title = html.escape(readable(self.title))
         page = html.escape(self.html())
         return f'<iframe title="{title}" srcdoc="{page}" style="width:100%;height:44rem;border:0"></iframe>'
+
+# %% ../../nbs/0_basics/reference/viewer.ipynb #90b30e9e
+def _pieces(viewer: Viewer) -> Iterator[str]:
+    if not viewer.sounds:
+        raise InputError("The viewer needs at least one sound.")
+    data = {
+        "colours": COLOURS,
+        "sounds": [{"name": s.name, "start": s.start, "spans": s.spans.round(4).tolist()} for s in viewer.sounds],
+        "lanes": [lane._data() for lane in viewer.lanes],
+        "panels": [panel._data() for panel in viewer.panels],
+    }
+    assets = files("xvrep_nb") / "data"
+    template, style, script = ((assets / f"viewer.{end}").read_text("utf-8") for end in ("html", "css", "js"))
+    environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)
+    environment.globals |= {"zip": zip, "base64": _base64}
+    page = environment.from_string(template)
+    return map(readable, page.generate(viewer=viewer, data=data, style=style, script=script, bokeh=_bokeh()))

@@ -22,7 +22,7 @@ from ..basics.audio import load_audio, peak_normalise
 from ..basics.cache import cache_folder, fingerprint
 from ..basics.errors import InputError, existing_file
 from ..basics.files import atomic
-from ..basics.progress import importing, parallel_map
+from ..basics.progress import parallel_map
 from ..basics.settings import pick_device
 from ..signals.pitch import track_pitch, vibrato
 from ..signals.scattering import shared_scattering
@@ -38,14 +38,13 @@ def hand_crafted(
     recipe: SingingRecipe,  # the grid and the pitch tracker
 ) -> torch.Tensor:
     "The means of 20 MFCCs, vibrato rate and vibrato extent, as (clips, 22)."
-    with importing():
-        from librosa import power_to_db
-        from librosa.feature import mfcc
+    from scipy.fft import dct
 
     powers = mel_bank(recipe.grid) @ stft_magnitude(clips.cpu(), recipe.grid.fft, recipe.grid).square()
     rows = []
     for clip, power in zip(clips.cpu().numpy(), powers.numpy(), strict=True):
-        cepstrum = mfcc(S=power_to_db(power), n_mfcc=20)
+        decibels = 10 * np.log10(np.maximum(power, max(power.max() * 1e-8, 1e-10)))
+        cepstrum = dct(decibels, axis=0, norm="ortho")[:20]
         swing = vibrato(track_pitch(clip, sr=recipe.grid.rate, tracker=recipe.tracker))
         rows.append(np.r_[cepstrum.mean(1), np.nan_to_num(swing.values).mean(1)])
     return torch.tensor(np.array(rows), dtype=torch.float32, device=clips.device)
