@@ -8,8 +8,14 @@ import pytest
 import torch
 
 import xvrep_nb as xv
+from xvrep_nb.learning.devices import full_precision
 from xvrep_nb.learning.objectives import default_recipe
 from xvrep_nb.signals.scattering import Scattering
+from xvrep_nb.singing.classifiers import load_classifier, train_classifier
+from xvrep_nb.singing.clips import synthetic_clips
+from xvrep_nb.singing.extractors import Extractor
+from xvrep_nb.singing.inputs import REPRESENTATIONS, represent
+from xvrep_nb.singing.recipes import current_recipe
 from xvrep_nb.tools import hear
 from xvrep_nb.versions.examples import example_score
 from xvrep_nb.versions.rendering import render_corpus
@@ -26,6 +32,25 @@ def samples():
 @pytest.fixture(scope="module")
 def corpus():
     return xv.open_corpus(render_corpus({"chorale": example_score()}, ["symphony", "chamber"]))
+
+
+@pytest.fixture
+def tf32():
+    """The caller has asked for fast, rough products and convolutions on a GPU."""
+    operations = torch.backends.cudnn.conv, torch.backends.cuda.matmul
+    before = [operation.fp32_precision for operation in operations]
+    for operation in operations:
+        operation.fp32_precision = "tf32"
+    yield operations
+    for operation, precision in zip(operations, before, strict=True):
+        operation.fp32_precision = precision
+
+
+def on_both(monkeypatch, work):
+    """The results of some work on the GPU and on the processor."""
+    for device in ("cuda", "cpu"):
+        monkeypatch.setenv("XVREP_DEVICE", device)
+        yield work()
 
 
 def test_scattering_keeps_every_tensor_on_its_device():
@@ -47,6 +72,12 @@ def test_the_callers_precision_changes_no_embedding_and_is_kept(samples, precisi
     with torch.backends.flags(fp32_precision=precision), torch.autocast("cpu", torch.bfloat16):
         np.testing.assert_array_equal(xv.embed(samples, sr=SR).values, expected)
         assert torch.backends.fp32_precision == precision and torch.is_autocast_enabled("cpu")
+
+
+def test_full_precision_overrides_the_switch_of_each_operation_and_restores_it(tf32):
+    with full_precision(torch.device("cpu")):
+        assert [operation.fp32_precision for operation in tf32] == ["ieee", "ieee"]
+    assert [operation.fp32_precision for operation in tf32] == ["tf32", "tf32"]
 
 
 def test_training_works_under_the_callers_precision(corpus):
@@ -75,6 +106,29 @@ def test_a_network_that_a_gpu_trained_embeds_alike_on_the_processor(corpus, samp
     monkeypatch.setenv("XVREP_DEVICE", "cuda")
     model = xv.train(corpus, method=method, recipe=default_recipe(steps=60))
     assert model.mean.is_cuda and model.history.recent(steps=10) < model.history.curves["loss"][0]
-    there = xv.embed(samples, sr=SR, model=model)
-    monkeypatch.setenv("XVREP_DEVICE", "cpu")
-    np.testing.assert_allclose(there.values, xv.embed(samples, sr=SR, model=model).values, atol=1e-4)
+    np.testing.assert_allclose(*on_both(monkeypatch, lambda: xv.embed(samples, sr=SR, model=model).values), atol=1e-4)
+
+
+@needs_gpu
+@pytest.mark.parametrize("model", ["orchestral", "cv", "sv"])
+def test_a_bundled_model_embeds_alike_on_both_devices(samples, monkeypatch, tf32, model):
+    np.testing.assert_allclose(*on_both(monkeypatch, lambda: xv.embed(samples, sr=SR, model=model).values), atol=2e-5)
+
+
+@needs_gpu
+@pytest.mark.parametrize("representation", REPRESENTATIONS)
+def test_a_singing_representation_is_alike_on_both_devices(representation):
+    recipe = current_recipe()
+    clips = torch.randn(2, 3 * recipe.grid.rate, generator=torch.Generator().manual_seed(0))
+    there = represent(clips.cuda(), representation, recipe)
+    assert there.is_cuda
+    torch.testing.assert_close(there.cpu(), represent(clips, representation, recipe), atol=1e-2, rtol=1e-3)
+
+
+@needs_gpu
+def test_a_singing_classifier_that_a_gpu_trained_gives_the_same_features_on_the_processor(monkeypatch, tmp_path):
+    monkeypatch.setenv("XVREP_DEVICE", "cuda")
+    clips = synthetic_clips()
+    train_classifier(clips, Extractor("Multi-2")).save(tmp_path / "classifier")
+    extractor = load_classifier(tmp_path / "classifier").extractor
+    np.testing.assert_allclose(*on_both(monkeypatch, lambda: extractor.transform(clips)), atol=1e-2)

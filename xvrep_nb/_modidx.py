@@ -598,6 +598,8 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                                                                                  'xvrep_nb/learning/devices.py'),
                                            'xvrep_nb.learning.devices.fast_precision': ( '3_learning/reference/devices.html#fast_precision',
                                                                                          'xvrep_nb/learning/devices.py'),
+                                           'xvrep_nb.learning.devices.full_precision': ( '3_learning/reference/devices.html#full_precision',
+                                                                                         'xvrep_nb/learning/devices.py'),
                                            'xvrep_nb.learning.devices.has_bfloat16': ( '3_learning/reference/devices.html#has_bfloat16',
                                                                                        'xvrep_nb/learning/devices.py'),
                                            'xvrep_nb.learning.devices.process_group': ( '3_learning/reference/devices.html#process_group',

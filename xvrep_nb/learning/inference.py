@@ -15,6 +15,7 @@ import torch
 from torch import nn
 
 from ..basics.settings import pick_device
+from .devices import full_precision
 from .networks import Network
 
 # %% ../../nbs/3_learning/reference/inference.ipynb #b90c3306
@@ -34,7 +35,7 @@ def evaluating(
     "A context with a copy of a network that learns nothing, and computes in float32 whatever the caller has set."
     device = pick_device()
     network = copy.deepcopy(model, {id(model.history): model.history}).eval().float().to(device)
-    with torch.no_grad(), torch.autocast(device.type, enabled=False), torch.backends.flags(fp32_precision="ieee"):
+    with torch.no_grad(), full_precision(device):
         for row, layer in enumerate(network.architecture.layers):
             if str(row - 1) in network.norms and layer.kind != "pool" and not layer.padding:
                 _absorb(network.convolutions[str(row)], network.norms[str(row - 1)])
