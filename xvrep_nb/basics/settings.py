@@ -38,7 +38,6 @@ class Settings:
     data: Path | None  # public data that is already on this computer
 
 # %% ../../nbs/0_basics/reference/settings.ipynb #1b99c558
-@lru_cache  # A search asks for the settings at every file.
 def _our_lines(text: str) -> Iterator[str]:
     "The lines of a file, with those of other programs' sections left blank. An indented line continues nothing."
     ours = False
@@ -48,6 +47,7 @@ def _our_lines(text: str) -> Iterator[str]:
         yield line if ours else ""
 
 
+@lru_cache  # A search asks for the settings at every file.
 def _our_section(path: Path, text: str) -> dict[str, str]:
     if "\0" in text:
         raise InputError(f"{path}: this is not UTF-8 text. Save it as UTF-8.")
