@@ -59,7 +59,7 @@ def load_excerpt(
     start: float,  # seconds
     stop: float,  # seconds
 ) -> np.ndarray:
-    "The samples that `load_audio` gives between two times. In MP3s that were joined, each joint may shift them by a frame."
+    "The samples that `load_audio` gives between two times. Each joint of joined MP3s may shift them by a frame."
     if (samples := _after_jump(existing_file(recording), start, stop)) is not None:
         return samples
     with spooled(recording) as whole:
