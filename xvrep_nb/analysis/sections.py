@@ -37,10 +37,10 @@ def semitones(
     roots = np.empty((84, len(times)), np.float32)
 
     def fill(first: int) -> None:
-        piece = roots[:, first : first + 2048]
+        piece = roots[:, first : first + 1024]
         piece[:] = np.sqrt(weights @ read(first, piece.shape[1]))
 
-    parallel_map(fill, range(0, len(times), 2048), "Listening")
+    parallel_map(fill, range(0, len(times), 1024), "Listening")
     hop = 9 * min(3, 1 + len(times) // 36_000)
     smooth = np.array([ndimage.uniform_filter1d(row, hop + 18)[::hop].copy() for row in roots])
     return Features(smooth, times[::hop], title="Semitones")

@@ -70,7 +70,7 @@ def equal_parts(
         yield replace(samples, places=samples.places[part]) if isinstance(samples, Spool) else samples[part]
 
 # %% ../../nbs/0_basics/reference/spool.ipynb #929b3420
-_IN_MEMORY = 4 * RATE * 600  # bytes: ten minutes
+_IN_MEMORY = 4 * RATE * 180  # bytes: three minutes
 
 
 def _folder() -> Path | None:

@@ -9,8 +9,10 @@ __all__ = ['check_vacant', 'save_model', 'load_model', 'as_model', 'model_name']
 import os
 from dataclasses import asdict
 from pathlib import Path
+from typing import Any
 
 import torch
+from torch.overrides import TorchFunctionMode
 
 from ..basics.cache import fingerprint
 from ..basics.errors import InputError, PathLike
@@ -45,6 +47,13 @@ def save_model(
     write_tensors(path, "model", model.state_dict(), settings | {"info": model.info})
 
 # %% ../../nbs/3_learning/reference/models.ipynb #cc9a478a
+class _NoFirstWeights(TorchFunctionMode):
+    "Layers draw no random weights. On the meta device, that would import sympy: half a second and 45 MB."
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        return None if getattr(func, "__module__", "") == "torch.nn.init" else func(*args, **kwargs or {})
+
+# %% ../../nbs/3_learning/reference/models.ipynb #93afbe92
 def load_model(
     name_or_path: PathLike = "orchestral",  # a bundled model, or a file from `save_model` or `xvrep train`
 ) -> Network:
@@ -56,7 +65,7 @@ def load_model(
         layers = [
             Layer(**row | {"kernel": tuple(row["kernel"]), "stride": tuple(row["stride"])}) for row in table["layers"]
         ]
-        with torch.device("meta"):  # The stated sizes take no memory before the weights have confirmed them.
+        with torch.device("meta"), _NoFirstWeights():  # The stated sizes take no memory until weights confirm them.
             model = Network(Architecture(**table | {"layers": tuple(layers)}), settings["labels"], settings["project"])
         model.load_state_dict(tensors, assign=True)
         model.info = dict(settings["info"])

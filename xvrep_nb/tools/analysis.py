@@ -8,6 +8,7 @@ __all__ = ['FILES', 'examine', 'analyze', 'view']
 # %% ../../nbs/7_tools/reference/analysis.ipynb #889b85fb
 from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -19,16 +20,16 @@ from ..analysis.sections import sections_of_samples
 from ..basics.errors import PathLike
 from ..basics.features import Features
 from ..basics.files import write_table
-from ..basics.spool import spooled
+from ..basics.spool import Spool, spooled
 from ..basics.viewer import Viewer, active_intervals, encode_sound, save_labels
-from ..learning.embedding import embed_samples
-from ..learning.models import as_model
-from ..learning.networks import Network
 from .report import Analysis, measure_lane, report, section_lane
 from ..versions.annotation import transfer
 from ..versions.following import follow
 from ..versions.scores import Score
 from ..versions.timing import measure_table
+
+if TYPE_CHECKING:
+    from xvrep_nb.learning.networks import Network
 
 # %% ../../nbs/7_tools/reference/analysis.ipynb #e6bcd72c
 def _from_score(recording: PathLike, score: Score | PathLike) -> tuple[str, pd.DataFrame, Features | None]:
@@ -46,6 +47,15 @@ def _in_silence(times: np.ndarray, form: pd.DataFrame, margin: float = 0.0) -> n
     return inside
 
 
+def _run(samples: Spool, model: "Network | PathLike | None") -> tuple[str, Features, Features | None]:
+    "The model's name, the embeddings and the instruments. Torch comes only now, when the sections have left it room."
+    from xvrep_nb.learning.embedding import embed_samples
+    from xvrep_nb.learning.models import as_model
+
+    network = as_model(model)
+    return network.info.get("name") or network.info.get("method", "untrained"), *embed_samples(samples, network)
+
+
 def _changes(embeddings: Features, kernel: float) -> np.ndarray:
     found = []
     for piece, start, stop in pieces(embeddings, margin=kernel + 30):
@@ -57,22 +67,20 @@ def _changes(embeddings: Features, kernel: float) -> np.ndarray:
 def examine(
     recording: PathLike,  # an audio file
     *,
-    model: Network | PathLike | None = None,  # a network, a bundled name or a file; "orchestral" by default
+    model: "Network | PathLike | None" = None,  # a network, a bundled name or a file; "orchestral" by default
     kernel: float = 8.0,  # seconds compared on each side of a boundary
     score: Score | PathLike | None = None,  # its score, or a MIDI or MusicXML file
 ) -> Analysis:
     "All that the report shows."
-    network = as_model(model)
     score_name, measures, written = ("", None, None) if score is None else _from_score(recording, score)
     with spooled(recording) as samples:
         form = sections_of_samples(samples)
-        embeddings, heard = embed_samples(samples, network)
         sound = encode_sound(samples)
+        name, embeddings, heard = _run(samples, model)
     changes = _changes(embeddings, kernel)
     changes = changes[~_in_silence(changes, form, margin=3.0)]
     if heard is not None:
         heard = replace(heard, values=np.where(_in_silence(heard.times, form), 0, heard.values))
-    name = network.info.get("name") or network.info.get("method", "untrained")
     path = Path(recording).expanduser().absolute()
     return Analysis(path, sound, name, embeddings, kernel, changes, form, heard, score_name, measures, written)
 
@@ -86,12 +94,12 @@ def _save_instruments(playing: Features, path: Path) -> None:
     write_table(table.round(3), path.with_suffix(".csv"))
     save_labels(path.with_suffix(".txt"), active_intervals(playing))
 
-
+# %% ../../nbs/7_tools/reference/analysis.ipynb #fe954b43
 def analyze(
     recording: PathLike,  # an audio file
     folder: PathLike,  # where its results go
     *,
-    model: Network | PathLike | None = None,  # a network, a bundled name or a file; "orchestral" by default
+    model: "Network | PathLike | None" = None,  # a network, a bundled name or a file; "orchestral" by default
     kernel: float = 8.0,  # seconds compared on each side of a boundary
     score: Score | PathLike | None = None,  # its score, or a MIDI or MusicXML file
 ) -> Path:
@@ -103,13 +111,14 @@ def analyze(
     save_boundaries(folder / "boundaries.txt", found.boundaries)
     write_table(found.sections.round(3), folder / "sections.csv")
     save_labels(folder / "sections.txt", section_lane(found.sections))
-    if found.heard is not None:
-        _save_instruments(found.heard, folder / "instruments")
     if found.measures is not None:
         write_table(found.measures.round(3), folder / "measures.csv")
         save_labels(folder / "measures.txt", measure_lane(found.measures))
-    if found.written is not None:
-        _save_instruments(found.written.at(found.embeddings.times), folder / "written")
+    rolls = {"instruments": found.heard, "written": found.written and found.written.at(found.embeddings.times)}
+    del found  # The tables of many hours need the room of its embeddings and its sound.
+    for name, playing in rolls.items():
+        if playing is not None:
+            _save_instruments(playing, folder / name)
     return folder / "report.html"
 
 # %% ../../nbs/7_tools/reference/analysis.ipynb #6c6238c6
@@ -117,7 +126,7 @@ def view(
     recording: PathLike,  # an audio file
     score: Score | PathLike | None = None,  # its score, or a MIDI or MusicXML file
     *,
-    model: Network | PathLike | None = None,  # a network, a bundled name or a file; "orchestral" by default
+    model: "Network | PathLike | None" = None,  # a network, a bundled name or a file; "orchestral" by default
     kernel: float = 8.0,  # seconds compared on each side of a boundary
 ) -> Viewer:
     "The report on a recording, as a page that shows itself in a notebook."

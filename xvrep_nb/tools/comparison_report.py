@@ -6,7 +6,9 @@
 __all__ = ['FILES', 'comparison_report', 'write_comparison']
 
 # %% ../../nbs/7_tools/reference/comparison_report.ipynb #43dd3907
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -16,7 +18,8 @@ from ..basics.audio import load_audio
 from ..basics.errors import PathLike
 from ..basics.features import Features
 from ..basics.files import write_table
-from ..basics.viewer import Curves, Intervals, Table, Viewer, clock, encode_sound, save_labels
+from ..basics.progress import parallel_map
+from ..basics.viewer import Curves, Intervals, Sound, Table, Viewer, clock, encode_sound, save_labels
 from .report import measure_lane, measure_name
 
 # %% ../../nbs/7_tools/reference/comparison_report.ipynb #af864845
@@ -130,6 +133,10 @@ def _tables(comparison: Comparison) -> list[Table]:
     return tables
 
 # %% ../../nbs/7_tools/reference/comparison_report.ipynb #871023bb
+def _sound(comparison: Comparison, axis: pd.DataFrame, row: Any) -> Sound:
+    return encode_sound(load_audio(row.path), name=row.version, spans=_spans(comparison, row.version, axis))
+
+# %% ../../nbs/7_tools/reference/comparison_report.ipynb #ca61e33f
 def comparison_report(
     comparison: Comparison,  # from `xv.compare`
 ) -> Viewer:
@@ -137,10 +144,7 @@ def comparison_report(
     table = comparison.table
     versions = comparison.versions
     axis = _axis(table)
-    sounds = [
-        encode_sound(load_audio(row.path), name=row.version, spans=_spans(comparison, row.version, axis))
-        for row in versions.itertuples()
-    ]
+    sounds = parallel_map(partial(_sound, comparison, axis), list(versions.itertuples()), "Encoding")
     tempo = _steps(comparison, axis, table.tempo)
     level = _steps(comparison, axis, table.level - table.version.map(versions.set_index("version").gain))
     lanes: list[Intervals | Curves] = [measure_lane(axis, comparison.unit)]
