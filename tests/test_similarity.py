@@ -11,6 +11,7 @@ from xvrep_nb import Features, InputError, ssm
 from xvrep_nb.analysis.matrices import look_up
 from xvrep_nb.analysis.similarity import FRAME_RATE, prepare
 from xvrep_nb.basics.features import frame_times
+from xvrep_nb.studies.exhibits import plot_similarities
 
 
 def test_cosines_by_hand():
@@ -93,3 +94,10 @@ def test_unknown_frames_do_not_spread():
 def test_labels_are_unknown_outside_their_span():
     labels = Features([[1, 0, 1]], [10, 11, 12])
     np.testing.assert_array_equal(look_up(labels, np.array([0, 9.8, 11.2, 12.4, 20])), [[np.nan, 1, 0, 1, np.nan]])
+
+
+def test_the_magnified_part_is_where_the_first_features_change():
+    times = np.arange(400) / 5
+    late = np.where(times > 62, times % 8 < 4, 1)
+    axes = plot_similarities({"Ref_I": Features(np.stack([late, 1 - late]), times)})
+    assert axes[1, 0].get_xlim()[0] > 55

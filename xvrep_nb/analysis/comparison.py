@@ -16,6 +16,7 @@ from .placing import Placed, by_passages, by_score
 from .side_by_side import Comparison, named_files
 from ..basics.audio import RATE, load_audio
 from ..basics.errors import PathLike
+from ..basics.progress import parallel_map
 from ..versions.scores import Score
 
 # %% ../../nbs/4_analysis/07_comparison.ipynb #993404d3
@@ -79,7 +80,7 @@ def compare(
     "Tempo and level for each measure, repeats and cuts, tuning, and where the performances differ most."
     paths = named_files(recordings)
     placed = by_passages(paths) if score is None else by_score(paths, score)
-    table = pd.concat([measured(version) for version in placed], ignore_index=True)
+    table = pd.concat(parallel_map(measured, placed, "Measuring"), ignore_index=True)
     level = table.pivot(index="order", columns="version", values="level")
     gains = level.sub(level[placed[0].name], axis=0).median().fillna(0).to_dict()
     tempi = table.groupby("version")["tempo"].median()

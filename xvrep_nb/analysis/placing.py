@@ -18,9 +18,10 @@ import pandas as pd
 from .cuts import added, common_order, left_out
 from .side_by_side import by_order
 from ..basics.errors import InputError, InputWarning, PathLike
+from ..basics.progress import parallel_map, progress
 from ..versions.alignment import align
 from ..versions.cues import CUE_RATE, Cues, audio_cues, score_cues
-from ..versions.following import as_score, follow
+from ..versions.following import Followed, as_score, follow
 from ..versions.paths import pitch_of, timing_errors
 from ..versions.scores import Score
 from ..versions.timing import measure_table, written_measures
@@ -72,23 +73,30 @@ def _placed(name: str, path: Path, table: pd.DataFrame, events: list[Any], *rest
     return Placed(name, path, table, structure.sort_values("start"), *rest)
 
 # %% ../../nbs/4_analysis/reference/placing.ipynb #5eeda0cc
+def _follow_all(paths: list[Path], score: Score) -> list[Followed]:
+    def attempt(path: Path) -> Followed | InputError:
+        try:
+            return follow(path, score)
+        except InputError as error:
+            return error
+
+    results = parallel_map(attempt, paths, "Following the score")
+    followed = [result for result in results if not isinstance(result, InputError)]
+    for path, result in zip(paths, results, strict=True):
+        if isinstance(result, InputError):
+            blame = f"{path}: it does not fit the score" if followed else f"{score.name}: this score fits no recording"
+            raise InputError(f"{blame}. {result}")
+    return followed
+
+# %% ../../nbs/4_analysis/reference/placing.ipynb #8a8c4713
 def by_score(
     paths: dict[str, Path],  # by the name of the version
     score: Score | PathLike,  # their score
 ) -> list[Placed]:
     "Find the measures of a score in each recording."
     score = as_score(score)
-    heard = [audio_cues(path) for path in paths.values()]
-    followed = []
-    errors = {}
-    for path in paths.values():
-        try:
-            followed.append(follow(path, score))
-        except InputError as error:
-            errors[path] = error
-    for path, reason in errors.items():
-        blame = f"{path}: it does not fit the score" if followed else f"{score.name}: this score fits no recording"
-        raise InputError(f"{blame}. {reason}")
+    heard = parallel_map(audio_cues, list(paths.values()), "Listening")
+    followed = _follow_all(list(paths.values()), score)
     tables = [written_measures(score), *map(measure_table, followed)]
     for table, order in zip(tables, common_order([table["measure"].tolist() for table in tables]), strict=True):
         table["order"] = order
@@ -124,19 +132,18 @@ def _passages(cues: Cues, alignments: list[Alignment]) -> pd.DataFrame:
     length = 100 * (table["stop"] - table["start"])
     return table.assign(measure=table.index + 1, turn=1, order=table.index, length=length)
 
-
+# %% ../../nbs/4_analysis/reference/placing.ipynb #4ece76c1
 def by_passages(
     paths: dict[str, Path],  # by the name of the version
 ) -> list[Placed]:
     "Find passages of the first recording in each of the others."
     (first_name, first), *others = paths.items()
-    guide = audio_cues(first)
-    alignments = [align(first, path) for _, path in others]
+    guide, *heard = parallel_map(audio_cues, list(paths.values()), "Listening")
+    alignments = [align(first, path) for _, path in progress(others, "Aligning", delay=2)]
     passages = _passages(guide, alignments)
     ends = [0, len(guide.level) / CUE_RATE]
     placed = [_placed(first_name, first, passages, [], guide, guide, Alignment.from_points(ends, ends))]
-    for (name, path), alignment in zip(others, alignments, strict=True):
-        cues = audio_cues(path)
+    for (name, path), cues, alignment in zip(others, heard, alignments, strict=True):
         table = passages.assign(start=alignment(passages["start"]), stop=alignment(passages["stop"]))
         table = table[np.isfinite(alignment((passages["start"] + passages["stop"]) / 2))].dropna()
         if table.empty:

@@ -111,21 +111,31 @@ def plot_boundary_scores(
     return ax
 
 # %% ../../nbs/6_studies/reference/exhibits.ipynb #6a7eb153
+def _most_varied(features: Features) -> tuple[float, float]:
+    "The quarter of a recording in which its frames differ most from each other."
+    smooth = prepare(features)
+    edges = np.quantile(smooth.times, np.linspace(0, 1, 17))
+    quarters = list(zip(edges[:-4], edges[4:], strict=True))
+    known = smooth.at(smooth.times[np.nan_to_num(smooth.values).any(axis=0)])
+    parts = [known.between(*quarter).values for quarter in quarters]
+    return quarters[np.argmax([part.var(axis=1).sum() if part.size else 0 for part in parts])]
+
+# %% ../../nbs/6_studies/reference/exhibits.ipynb #a477d546
 def plot_similarities(
     features: Mapping[str, Features],  # of one recording, by name
     *,
-    zoom: tuple[float, float] | None = None,  # seconds; the middle quarter by default
+    zoom: tuple[float, float] | None = None,  # seconds; by default the quarter in which the first varies most
 ) -> Any:
     "Self-similarity matrices in rows of up to five, each above a magnified part of itself."
     columns = min(5, len(features))
     bands = math.ceil(len(features) / 5)
+    start, stop = zoom or _most_varied(next(iter(features.values())))
     figure, axes = subplots(2 * bands, columns, size=(0.6 + 1.8 * columns, 3.9 * bands), squeeze=False)
     for ax in axes.ravel():
         ax.set_visible(False)
     for index, (name, values) in enumerate(features.items()):
         smooth = replace(prepare(values), title=name)
         whole, part = axes[2 * (index // 5) :][:2, index % 5]
-        start, stop = zoom or np.quantile(smooth.times, [0.375, 0.625])
         ssm(smooth.at(smooth.times[:: 1 + len(smooth.times) // 1000])).plot(ax=whole)
         ssm(smooth.between(start, stop + 1 / 4)).plot(ax=part).set_title("")
         whole.plot(
