@@ -13,7 +13,8 @@ import numpy as np
 from ..basics.audio import Audio
 from ..basics.errors import PathLike
 from ..basics.features import Features
-from .following import Followed, align_score, follow
+from .following import Followed, follow
+from .following import align_score as align_score
 from .scores import Score, activity
 
 # %% ../../nbs/2_versions/05_annotation.ipynb #da1f8173

@@ -6,7 +6,6 @@
 __all__ = ['Corpus', 'open_corpus']
 
 # %% ../../nbs/2_versions/04_corpus.ipynb #3e7dfc4a
-import itertools
 import os
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -16,9 +15,9 @@ import numpy as np
 from ..basics.audio import RATE
 from ..basics.errors import InputError, PathLike
 from ..basics.features import HOP, Features
-from ..basics.progress import parallel_map, progress
+from ..basics.progress import parallel_map
 from .annotation import annotate
-from .pairing import Pairings, check_notes
+from .pairing import Pairings, check_notes, needed_pairs
 from .recordings import Catalogue, Recording, find_recordings, usable, with_features
 from .scores import activity, read_score
 from .spans import inside
@@ -40,11 +39,8 @@ class Corpus(Catalogue):
 
     def align_all(self) -> None:
         "Do the work for all alignments now, on all cores. A version that does not belong is refused."
-        groups = self.works.values()
-        couples = [pair for group in groups for pair in zip(group[::2], group[1::2], strict=False)]
-        parallel_map(lambda pair: self.alignment(*pair).spans, couples, "Aligning")  # each version with the hub
-        for a, b in progress([pair for group in groups for pair in itertools.combinations(group, 2)], "Pairing"):
-            self.alignment(a, b)
+        pairs = [pair for versions in self.works.values() for pair in needed_pairs(versions)]
+        parallel_map(lambda pair: self.alignment(*pair), pairs, "Aligning")
 
     def labels(self, recording: Recording, *, kind: str = "instruments") -> Features:
         "Which instruments or pitch classes sound in each frame. NaN marks what is unknown or outside the spans."
