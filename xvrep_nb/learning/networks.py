@@ -57,38 +57,39 @@ def _block(channels: int) -> tuple[Layer, ...]:
     return Layer("conv", channels, (3, 3)), Layer("conv", channels, (3, 3)), Layer("pool", 0, (3, 3), (3, 3))
 
 
+_PAPER = (
+    Layer("conv", 64, (15, 15), padding=7),
+    Layer("conv", 64, (1, 3), (1, 3)),
+    *_block(64),
+    *_block(128),
+    *_block(256),
+    Layer("conv", 512, (5, 1)),
+    Layer("dense", 256),
+    Layer("dense", 128),
+)
+
+# %% ../../nbs/3_learning/03_networks.ipynb #cdbed414
+_COMPACT = (
+    Layer("conv", 16, (3, 5), (1, 3)),
+    Layer("conv", 32, (3, 3), (3, 1)),
+    Layer("pool", 0, (1, 2), (1, 2)),
+    Layer("conv", 48, (3, 5)),
+    Layer("pool", 0, (1, 3), (1, 3)),
+    Layer("conv", 128, (1, 12)),
+    Layer("conv", 128, (5, 1)),
+)
+_TINY = (
+    Layer("conv", 16, (1, 3), (1, 3)),
+    Layer("conv", 24, (1, 6), (1, 2)),
+    Layer("pool", 0, (1, 3), (1, 3)),
+    Layer("conv", 96, (1, 13)),
+    Layer("conv", 128, (5, 1)),
+)
 ARCHITECTURES = {
-    "paper": Architecture(
-        (Layer("conv", 64, (15, 15), padding=7), Layer("conv", 64, (1, 3), (1, 3)))
-        + _block(64) + _block(128) + _block(256)
-        + (Layer("conv", 512, (5, 1)), Layer("dense", 256), Layer("dense", 128)),
-        dropout=0.5,
-    ),
-    "compact": Architecture(
-        (
-            Layer("conv", 16, (3, 5), (1, 3)),
-            Layer("conv", 32, (3, 3), (3, 1)),
-            Layer("pool", 0, (1, 2), (1, 2)),
-            Layer("conv", 48, (3, 5)),
-            Layer("pool", 0, (1, 3), (1, 3)),
-            Layer("conv", 128, (1, 12)),
-            Layer("conv", 128, (5, 1)),
-        ),
-        average=3,
-        compression=20.0,
-    ),
-    "tiny": Architecture(
-        (
-            Layer("conv", 16, (1, 3), (1, 3)),
-            Layer("conv", 24, (1, 6), (1, 2)),
-            Layer("pool", 0, (1, 3), (1, 3)),
-            Layer("conv", 96, (1, 13)),
-            Layer("conv", 128, (5, 1)),
-        ),
-        average=9,
-        compression=200.0,
-    ),
-}  # fmt: skip
+    "paper": Architecture(_PAPER, dropout=0.5),
+    "compact": Architecture(_COMPACT, average=3, compression=20.0),
+    "tiny": Architecture(_TINY, average=9, compression=200.0),
+}
 
 # %% ../../nbs/3_learning/03_networks.ipynb #a5d8a32c
 def time_steps(
@@ -210,7 +211,7 @@ class Network(Backbone):
 
 # %% ../../nbs/3_learning/03_networks.ipynb #a1463a82
 def new_model(
-    architecture: str | Architecture = "compact",  # "paper", "compact" or your own table
+    architecture: str | Architecture = "compact",  # "paper", "compact", "tiny" or your own table
     *,
     labels: Sequence[str] = (),  # the instruments of a supervised network
     project: bool = True,  # as for `Network`
