@@ -6,6 +6,7 @@ A LESSON is the start of a name, such as 1_signals or 4_analysis/02. Each runs o
 starts with 2 s of silence, and 8 minutes. Lessons on singing get a voice.
 """
 
+import io
 import itertools
 import json
 import re
@@ -13,6 +14,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Any
 from unittest.mock import patch
@@ -61,7 +63,7 @@ def run(name: str, recording: Path) -> tuple[float, list[float]]:
 
     start = time.perf_counter()
     names = {"__name__": "__main__", "display": lambda *_: None}
-    with patch.object(explorers, "explore", explore), patch("sys.stdout"):
+    with patch.object(explorers, "explore", explore), redirect_stdout(io.StringIO()):
         for number, code in enumerate(code_cells(name)):
             code = CHOICE.sub(lambda line: f"{line[1]} = {str(recording)!r}", code)
             exec(compile(code, f"{name}, code cell {number}", "exec"), names)
