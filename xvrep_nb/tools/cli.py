@@ -220,27 +220,22 @@ def _search(args: argparse.Namespace) -> int:
     return int(any(warning.category is SkippedFile for warning in caught))
 
 # %% ../../nbs/7_tools/reference/cli.ipynb #b3cc692f
-@_command(*_output("DIR", "for the report (default: xvrep-demo)", required=False, default="xvrep-demo"))
+@_command(
+    *_output("DIR", "for the report (default: xvrep-demo)", required=False, default="xvrep-demo"),
+    _option("--seed", "for the first weights and the batches (default: 0)", type=_at_least(0), default=0),
+    _option("--download", "fetch the real test recordings (18 MB) unless they are at hand", action="store_true"),
+)
 def _demo(args: argparse.Namespace) -> None:
-    "run the whole method on the built-in orchestra, offline"
-    from xvrep_nb.basics.plots import save_figure
+    "run the whole method offline: render, align, train, and test on long held-out recordings"
     from xvrep_nb.studies.demo import run_demo
-    from xvrep_nb.tools.analysis import analyze
+    from xvrep_nb.tools.demo_report import FILES, summary, write_demo
     from xvrep_nb.tools.outputs import Output
 
-    figures = {"CV": "training_cv.png", "SV": "training_sv.png"}
-    with Output(args.output, figures.values(), "a result of the demo", [], args.overwrite).writing() as draft:
-        models, scores, test = run_demo(_say)
-        for method, name in figures.items():
-            save_figure(models[method].history.plot(), draft / name)
-        recording = test.recordings[0]
-        analyze(recording.path, draft / recording.work, model=models["CV"])
-    report = args.output / recording.work / "report.html"
-    _say(f"\nHeld-out scores on rendered audio; higher is better.\n{scores.to_string()}\n")
-    _say("instrument AUC:  a small classifier names the instruments from the embeddings; guessing gives 0.5")
-    _say("SSM correlation: moments with the same instruments have similar embeddings; noise gives 0")
-    _say("retrieval:       the share of moments that are found again in another performance\n")
-    _say(f"The CV network's report on a held-out recording: {report.absolute()}")
+    with Output(args.output, FILES, "a result of the demo", [], args.overwrite).writing() as draft:
+        demo = run_demo(_say, seed=args.seed, download=args.download)
+        write_demo(demo, draft)
+    _say(f"\n{summary(demo)}\n")
+    _say(f"See and hear what each network found: {(args.output / 'report.html').absolute()}")
 
 # %% ../../nbs/7_tools/reference/cli.ipynb #74295c09
 _TRAINING = (

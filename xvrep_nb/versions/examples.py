@@ -198,14 +198,16 @@ def builtin_scores(
     *,
     seconds: float = 60.0,  # each is cut after this time; the shortest lasts about 90 s
     seed: int = 0,  # for the orchestration
+    skip: int = 0,  # works to pass over first, such as those of a training corpus
 ) -> dict[str, Score]:
     "Quartet movements by Haydn, Mozart, Beethoven and Schumann, arranged for orchestra."
-    if not 1 <= count <= len(_WORKS) or not seconds >= 2:
-        raise InputError(f"Ask for 1 to {len(_WORKS)} built-in works of at least 2 s, not for {count} of {seconds} s.")
+    works = _WORKS[skip:]
+    if not 1 <= count <= len(works) or not seconds >= 2:
+        raise InputError(f"Ask for 1 to {len(works)} built-in works of at least 2 s, not for {count} of {seconds} s.")
     scores = {}
     deck: list[str] = []
     dealer = np.random.default_rng(seed)
-    for work, movement, speed in _WORKS[:count]:
+    for work, movement, speed in works[:count]:
         score = _from_music21(f"{work}/movement{movement}", speed).between(0, seconds)
         phrases = []
         start = 0.0
