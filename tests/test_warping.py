@@ -76,11 +76,22 @@ def test_a_file_of_the_first_format_opens():
     [
         (",1\n", ",2\n", "format version is 2"),
         ("seconds_a,seconds_b,passage,transposition,format_version", "start;measure", "not a saved alignment"),
-        ("6.25", "", "row 2 has no number for seconds_b"),
+        ("6.25", "", "is not a value of seconds_b"),
         ("6.25", "60.25", "must rise"),
+        (STORED.read_text().partition("\n")[2], "", "at least two pairs"),
     ],
 )
 def test_a_file_that_cannot_be_read_is_named(tmp_path, old, new, cause):
     (path := tmp_path / "path.csv").write_text(STORED.read_text().replace(old, new))
-    with pytest.raises(InputError, match=f"path.csv: .*{cause}"):
+    with pytest.raises(InputError, match=f"path.csv[:,] .*{cause}"):
         load_alignment(path)
+
+
+@pytest.mark.parametrize(
+    ("title", "separator", "decimal"),
+    [("", ";", ","), ("", "\t", "."), ("sep=;\n", ";", "."), ("Takes 1, 2\n\n", ",", ".")],
+)
+def test_a_file_that_a_spreadsheet_saved_again_opens(tmp_path, title, separator, decimal):
+    text = title + STORED.read_text().replace(",", separator).replace(".", decimal)
+    (path := tmp_path / "path.csv").write_text(text, encoding="utf-8-sig", newline="\r\n")
+    np.testing.assert_array_equal(load_alignment(path).rows(), load_alignment(STORED).rows())

@@ -30,7 +30,7 @@ CUE_RATE = RATE / HOP  # frames a second
 MAX_ALIGNED_HOURS = 4
 _PITCHES = np.arange(24, 108)  # C1 to B7, as in the CQT
 
-
+# %% ../../nbs/2_versions/reference/cues.ipynb #ba10695c
 class Cues(NamedTuple):
     "What alignment knows of a version, with time on the last axis."
 
@@ -189,7 +189,7 @@ def audio_cues(
     "The cues of a recording. Those of a file are cached."
     return cues_and_power(audio, sr=sr)[0]
 
-
+# %% ../../nbs/2_versions/reference/cues.ipynb #c9785036
 def cues_of_both(
     a: Audio,  # a path, or an array with `sr`
     b: Audio,  # another

@@ -83,7 +83,7 @@ def _track(data: bytes) -> Track:
     timed = [(tick, *meta) for tick, meta in zip(ticks[is_meta].tolist(), metas, strict=True)]
     return Track(events, timed, int(ticks.max(initial=0)))
 
-
+# %% ../../nbs/2_versions/reference/events.ipynb #e7db9e4a
 def read_tracks(
     data: bytes,  # a MIDI file, also one inside a RIFF file
 ) -> tuple[int, int, list[Track]]:

@@ -48,7 +48,7 @@ def _same_players(score: Score, *routes: list[np.ndarray]) -> bool:
 def _led(score: Score) -> Score:
     return score.warped(lambda seconds: seconds + _LEAD)
 
-
+# %% ../../nbs/2_versions/reference/following.ipynb #c9bb2fbe
 def _search(score: Score, heard: Cues, name: str) -> tuple[int, list[np.ndarray]]:
     "The transposition and the rough paths from a score to a recording."
     check_length(score.name, score.duration)
@@ -69,7 +69,7 @@ def as_score(
     "A score, read from its file if need be."
     return score if isinstance(score, Score) else read_score(score)
 
-# %% ../../nbs/2_versions/reference/following.ipynb #c9bb2fbe
+# %% ../../nbs/2_versions/reference/following.ipynb #d91bbc6e
 class Followed(NamedTuple):
     "A score, and where a recording plays it."
 
@@ -84,7 +84,7 @@ def _pace(passages: list[np.ndarray]) -> float:
     steps = np.hstack([np.diff(path[:, np.r_[: path.shape[1] - 1 : 15, -1]]) for path in passages]) + 1
     return float(np.median(steps[1] / steps[0]))
 
-
+# %% ../../nbs/2_versions/reference/following.ipynb #2db9146e
 def follow(
     audio: Audio,  # a path, or an array with `sr`
     score: Score | PathLike,  # its score, or a MIDI or MusicXML file

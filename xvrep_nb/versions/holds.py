@@ -49,7 +49,7 @@ def _expected(score: Score, changes: np.ndarray, heard: np.ndarray, lengths: np.
     colour = gaussian_filter1d(heard.sum(axis=1) + 1e-6, 4) / gaussian_filter1d(spectra @ lengths, 4)
     return spectra * colour[:, None]
 
-
+# %% ../../nbs/2_versions/reference/holds.ipynb #9c868651
 def _decibels(spectra: np.ndarray) -> np.ndarray:
     return 10 / _ROOT * np.log10(np.linalg.norm(spectra, axis=0) + 1e-3)
 

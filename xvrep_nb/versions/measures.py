@@ -6,102 +6,49 @@
 __all__ = ['read_measures', 'align_measures']
 
 # %% ../../nbs/2_versions/reference/measures.ipynb #aa921ac8
-import csv
-import re
 from difflib import SequenceMatcher
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from ..basics.audio import MAX_HOURS
-from ..basics.errors import InputError, PathLike, existing_file
+from ..basics.errors import InputError, PathLike
+from .tables import NUMBER, SEPARATORS, Layout, cells_of, find_header, read_lines, read_numbers
 from .warping import Alignment
 
 if TYPE_CHECKING:
     import pandas as pd
 
 # %% ../../nbs/2_versions/reference/measures.ipynb #f684334f
-_SEPARATORS = ";\t|, "
-_NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)(e[+-]?\d{1,2})?", re.IGNORECASE)
 # The names of each column, with the preferred ones first.
 _STARTS = ("start", "starts", "starttime", "starttimes", "startseconds", "time", "times", "timeseconds", "seconds")
 _MEASURES = ("measure", "measures", "measurenumber", "bar", "bars", "barnumber", "label")
-type _Rows = list[tuple[int, str, str]]  # the number of a line, its start and its measure
 
 
-def _cells(line: str, separator: str) -> list[str]:
-    return [cell.strip() for cell in next(csv.reader([line], delimiter=separator, skipinitialspace=True))]
-
-
-def _header(cells: list[str]) -> tuple[int, int] | None:
-    "The positions of the start and the measure, if these cells name them."
-    names = [re.sub(r"[\W_]", "", cell.lower()) for cell in cells]
-    start, measure = ([names.index(name) for name in known if name in names] for known in (_STARTS, _MEASURES))
-    return (start[0], measure[0]) if start and measure else None
-
-# %% ../../nbs/2_versions/reference/measures.ipynb #07fedeb1
-def _layout(path: PathLike, lines: list[str]) -> tuple[int, str, int, tuple[int, int]]:
-    "The index of the first line of data, the separator, the number of columns, and the two columns that we need."
-    for index, line in enumerate(lines):
-        for separator in _SEPARATORS:
-            cells = _cells(line, separator)
-            if (columns := _header(cells)) and (separator != " " or len(cells) == 2):
-                return index + 1, separator, len(cells), columns
-    # Audacity writes start, end and label without a header, and Sonic Visualiser time and label.
+def _without_header(path: PathLike, lines: list[str]) -> Layout:
+    "Audacity writes start, end and label, and Sonic Visualiser time and label."
     first = next((line for line in lines if line.strip()), "")
-    for separator in _SEPARATORS:
-        cells = _cells(first, separator)
-        if len(cells) in ((2, 3) if separator == "\t" else (2,)) and _NUMBER.fullmatch(cells[0]):
-            return 0, separator, len(cells), (0, len(cells) - 1)
+    for separator in SEPARATORS:
+        cells = cells_of(first, separator)
+        if len(cells) in ((2, 3) if separator == "\t" else (2,)) and NUMBER.fullmatch(cells[0]):
+            return Layout(0, separator, len(cells), (0, len(cells) - 1))
     raise InputError(
         f"{path}: no line names the columns 'start' (in seconds) and 'measure'. Add a header: start;measure"
     )
 
-# %% ../../nbs/2_versions/reference/measures.ipynb #afece051
-def _rows(path: PathLike, lines: list[str]) -> tuple[_Rows, bool]:
-    "The two cells of each row that is not empty, and whether a header said which is which."
-    first, separator, width, columns = _layout(path, lines)
-    rows = []
-    for number, line in enumerate(lines[first:], first + 1):
-        cells = _cells(line, separator) + [""] * width
-        if not any(cells) or cells[0].startswith(("# ", "\\")):  # Audacity puts frequency ranges after a backslash.
-            continue
-        if any(cells[width:]):
-            advice = "With decimal commas, separate the columns with semicolons."
-            raise InputError(f"{path}, line {number}: {line[:60]!r} has more than {width} columns. {advice}")
-        rows.append((number, cells[columns[0]], cells[columns[1]]))
-    return rows, first > 0
-
-
-def _numbers(path: PathLike, cells: list[tuple[int, str]], what: str) -> np.ndarray:
-    "One column as numbers, all with the same decimal mark."
-    marks: set[str] = set()
-    for number, cell in cells:
-        if not _NUMBER.fullmatch(cell):
-            raise InputError(f"{path}, line {number}: {cell[:40]!r} is not {what}. Write a plain number, such as 12.5.")
-        if len(marks := marks | set(cell) & set(".,")) > 1:
-            raise InputError(f"{path}, line {number}: {cell!r} has another decimal mark than the lines above it.")
-    return np.array([float(cell.replace(",", ".")) for _, cell in cells])
-
-# %% ../../nbs/2_versions/reference/measures.ipynb #f258ca91
+# %% ../../nbs/2_versions/reference/measures.ipynb #07fedeb1
 def read_measures(
     path: PathLike,  # a measure table
 ) -> "pd.DataFrame":
     "The columns `start` (seconds) and `measure`, in order of time."
     import pandas as pd
 
-    text = existing_file(path).read_text(encoding="utf-8-sig", errors="replace")
-    if "\0" in text:
-        raise InputError(f"{path}: this is not UTF-8 text. In a spreadsheet, save it as 'CSV UTF-8'.")
-    try:
-        rows, named = _rows(path, text.splitlines())
-    except csv.Error as error:
-        raise InputError(f"{path}: this is not a measure table ({error}).") from None
-    starts = _numbers(path, [(line, start) for line, start, _ in rows], "a time in seconds")
-    measures = _numbers(path, [(line, measure) for line, _, measure in rows], "a measure number")
-    if not named and not (starts % 1).any():
+    lines = read_lines(path)
+    layout = find_header(lines, [_STARTS, _MEASURES]) or _without_header(path, lines)
+    numbers, (starts, measures) = read_numbers(path, lines, layout, ["a time in seconds", "a measure number"])
+    if layout.first == 0 and not (starts % 1).any():
         raise InputError(f"{path}: its first column may be measures or samples. Add a header, such as start;measure")
-    table = pd.DataFrame({"start": starts, "measure": measures}, index=[line for line, _, _ in rows])
+    table = pd.DataFrame({"start": starts, "measure": measures}, index=numbers)
     table = table.drop_duplicates().sort_values("start", kind="stable")
     if len(table) < 2:
         raise InputError(f"{path}: a measure table needs at least two rows of numbers.")

@@ -60,7 +60,7 @@ def _in_sequence(tracks: list[Track]) -> Iterator[Track]:
         yield Track(np.vstack([events[0] + start, events[1:]]), metas, start + end)
         start += end
 
-
+# %% ../../nbs/2_versions/reference/midi.ipynb #d018ea1f
 def _clock(tracks: list[Track], division: int) -> np.ndarray:
     "Corresponding ticks, quarters and seconds, with straight lines between them."
     tempi = {0: 0.5} | {tick: int.from_bytes(raw) / 1e6 for tick, raw in _metas(tracks, _TEMPO).items() if any(raw)}
@@ -133,7 +133,7 @@ def _at(changes: np.ndarray, ticks: np.ndarray) -> np.ndarray:
     "The last change at or before each tick, above its value."
     return changes[:, np.searchsorted(changes[0], ticks, "right") - 1]
 
-
+# %% ../../nbs/2_versions/reference/midi.ipynb #ba9c45d8
 def _detuning(settings: np.ndarray, ticks: np.ndarray) -> np.ndarray:
     "The semitones that pitch bend and coarse tuning add at each tick."
     chosen = {100: 127, 101: 127}  # the registered parameter that controller 6 sets
@@ -223,7 +223,7 @@ def _voices(tracks: list[Track]) -> Iterator[_Voice]:
             for program in dict.fromkeys(programs[np.argsort(notes["start"])].tolist()):
                 yield _Voice(number, channel, program, chosen(notes, programs == program))
 
-
+# %% ../../nbs/2_versions/reference/midi.ipynb #1365d35b
 def _texts(tracks: list[Track], wanted: int) -> dict[tuple[int | None, int | None], str]:
     "The first name of each track, and of each channel that a prefix gives a name to."
     texts: dict[tuple[int | None, int | None], str] = {}
@@ -292,7 +292,7 @@ def _read(data: bytes) -> Reading:
     drums = [shown for voice, (shown, _) in zip(voices, parts, strict=True) if voice.program < 0]
     return Reading(joined(tables), *_measures(tracks, clock, np.interp(end, *clock[:2])), drums)
 
-
+# %% ../../nbs/2_versions/reference/midi.ipynb #7ac98cc6
 def read_midi(
     path: Path,  # a MIDI file
 ) -> Reading:

@@ -89,7 +89,7 @@ def _parts(root: Element) -> list[Element]:
 def _divides(barline: Element) -> bool:
     return barline.get("location") == "middle" and barline.find("repeat") is not None
 
-
+# %% ../../nbs/2_versions/reference/musicxml.ipynb #a09063ea
 def _second_half(measure: Element) -> Element:
     "Take out what follows the repeat sign inside a measure, in every voice."
     placed = []
@@ -160,7 +160,7 @@ def _velocities(marks: _Marks, at: np.ndarray) -> np.ndarray:
     accents = [round(position, 5) for position, mark in marks if mark.kind == "accent"]
     return velocity + 24 * np.isin(at.round(5), accents)
 
-
+# %% ../../nbs/2_versions/reference/musicxml.ipynb #a81d40d6
 def _tempi(marks: _Marks, at: np.ndarray) -> np.ndarray:
     "The quarters a minute at each position. Every part may carry the same mark."
     stated = {p: mark for kind in ("ratio", "tempo") for p, mark in marks if mark.kind == kind and mark.value > 0}
@@ -239,7 +239,7 @@ def _join_ties(start: np.ndarray, end: np.ndarray, pitch: np.ndarray, tied: np.n
         struck[row] = first == row
     return struck
 
-
+# %% ../../nbs/2_versions/reference/musicxml.ipynb #972cf5a0
 def _play(part: WrittenPart, route: _Route) -> Columns:
     "The columns of a part's notes in the order of playing, with `start` and `end` in quarters."
     written = dict(zip(Note._fields, map(np.array, zip(*part.notes, strict=True)), strict=True))
@@ -279,7 +279,7 @@ def _entries(root: Element) -> dict[str, tuple[Element, list[str]]]:
             entries[item.get("id", "")] = (item, list(groups.values()))
     return entries
 
-
+# %% ../../nbs/2_versions/reference/musicxml.ipynb #ede5fc49
 def _players(number: int, entry: Element, groups: list[str], sung: bool) -> tuple[str, dict[str, Part]]:
     "A part's name, and what the file says about each of its instruments by id. The id '' is the whole part."
     shown = " ".join((entry.findtext("part-name") or "".join(t.text or "" for t in entry.iter("display-text"))).split())

@@ -38,7 +38,7 @@ class Note(NamedTuple):
     turns: str  # of a repeat in which it is played; all by default
     tie_turns: str  # likewise for its tie
 
-
+# %% ../../nbs/2_versions/reference/notation.ipynb #8e94ebc8
 class Mark(NamedTuple):
     "Something that holds from its place onwards."
 
@@ -74,7 +74,7 @@ def _words(text: str) -> dict[str, Any]:
         return {"change": ("", {"name": change[1], "sound": "", "program": None})}
     return {}
 
-
+# %% ../../nbs/2_versions/reference/notation.ipynb #98f835ca
 def _sound(sound: Element) -> dict[str, Any]:
     "What a `sound` element states."
     found: dict[str, Any] = {}
@@ -135,7 +135,7 @@ class _Chord:
         "Its notes, struck anew at another place."
         return [note._replace(offset=offset, length=length, tied=False) for note in self.notes]
 
-
+# %% ../../nbs/2_versions/reference/notation.ipynb #677baee8
 def _place_graces(chords: list[_Chord], opening: bool) -> None:
     "Give each run of grace notes its time: before the beat, unless it steals from the next note or opens the piece."
     for is_grace, members in groupby(range(len(chords)), lambda index: chords[index].first("grace") is not None):
@@ -156,7 +156,7 @@ def _place_graces(chords: list[_Chord], opening: bool) -> None:
         if on_beat:
             main.notes = [note._replace(offset=offset, length=note.length - sum(lengths)) for note in main.notes]
 
-# %% ../../nbs/2_versions/reference/notation.ipynb #677baee8
+# %% ../../nbs/2_versions/reference/notation.ipynb #b15d5caf
 def _play_tremolos(chords: list[_Chord]) -> None:
     "Replace each tremolo by its strokes, on one chord or on two in turn."
     for index, chord in enumerate(chords):
@@ -177,7 +177,7 @@ def _play_tremolos(chords: list[_Chord]) -> None:
 
 _PARTIALS = {12: 12, 7: 19, 5: 24, 4: 28, 9: 28, 3: 31}  # semitones above the stopped note: touched, and sounding
 
-
+# %% ../../nbs/2_versions/reference/notation.ipynb #bd3aa83c
 def _play_harmonics(chords: list[_Chord]) -> None:
     "Replace the fingers' places in a harmonic by the note that sounds."
     for chord in chords:
@@ -208,7 +208,123 @@ def _metre(time: Element) -> float:
     counts = [(re.findall(r"\d+", beats.text or ""), re.findall(r"\d+", unit.text or "")) for beats, unit in pairs]
     return sum(4 * sum(map(int, beats)) / int(unit[0]) for beats, unit in counts if unit)
 
+# %% ../../nbs/2_versions/reference/notation.ipynb #f466b253
+@dataclass
+class _State:
+    "What holds from an earlier place in a part."
 
+    divisions: float = 1.0  # of a quarter
+    metre: float = 0.0  # quarters in a measure
+    transpositions: dict[str, _Transposition] = field(default_factory=dict)  # by staff; "" is any other
+    unplayed: set[str] = field(default_factory=set)  # staves
+    swing: tuple[float, float] = (0.5, 0.0)  # a note value, and by how much every second one of them is late
+    echo: int = 0  # the number of measures that a measure-repeat sign goes back
+
+
+def _read_attributes(state: _State, attributes: Element) -> None:
+    state.divisions = float(attributes.findtext("divisions") or state.divisions)
+    for item in attributes:
+        if item.tag == "time":
+            state.metre = _metre(item)
+        elif item.tag == "transpose":
+            kept = state.transpositions if "number" in item.attrib else {}
+            state.transpositions = kept | {item.get("number", ""): _transposition(item)}
+        elif item.tag == "staff-details" and (kind := item.findtext("staff-type")):
+            mark = state.unplayed.add if kind in ("ossia", "cue", "alternate") else state.unplayed.discard
+            mark(item.get("number", "1"))
+    for sign in attributes.iter("measure-repeat"):
+        state.echo = int(sign.text or 1) if sign.get("type") == "start" else 0
+
+# %% ../../nbs/2_versions/reference/notation.ipynb #aec0ef1f
+def _read_direction(state: _State, index: int, now: float, direction: Element) -> list[Mark]:
+    sound = next(direction.iter("sound"), Element("sound"))
+    offsets = [*sound.iterfind("offset"), *(o for o in direction.iterfind("offset") if o.get("sound") == "yes")]
+    now += sum(float(offset.text or 0) for offset in offsets[:1]) / state.divisions
+    marks = _marks(direction)
+    lifts = [Mark(index, now, "pedal", False)] if marks.pop("lift", False) else []
+    for swing in sound.iterfind("swing"):
+        first, second = (float(swing.findtext(side, "1")) for side in ("first", "second"))
+        value = _QUARTERS.get(swing.findtext("swing-type", ""), 0.5)
+        state.swing = (value, value * (first - second) / (first + second))
+    return lifts + [Mark(index, now, *mark, sound.get("time-only", "")) for mark in marks.items()]
+
+
+def _swung(state: _State, offset: float) -> float:
+    value, late = state.swing
+    return offset + late if late and abs(offset % (2 * value) - value) < 1e-6 else offset
+
+# %% ../../nbs/2_versions/reference/notation.ipynb #4d99024e
+def _note(state: _State, index: int, offset: float, length: float, element: Element, written: Element) -> Note | None:
+    staff = element.findtext("staff", "1").strip()
+    stated = element.attrib
+    if staff in state.unplayed or element.find("cue") is not None or float(stated.get("dynamics", 1)) == 0:
+        return None
+    semitones, lowered, doubled = state.transpositions.get(staff) or state.transpositions.get("", _Transposition())
+    pitch = _STEPS[written.findtext("step", "").strip()] + float(written.findtext("alter") or 0)
+    pitch += 12 * int(written.findtext("octave", "")) + 12 + semitones
+    start = _swung(state, offset) + float(stated.get("attack", 0)) / state.divisions
+    end = _swung(state, offset + length) + float(stated.get("release", 0)) / state.divisions
+    ties = [tie for tie in element.findall("tie") or element.iter("tied") if tie.get("type") == "stop"]
+    return Note(
+        index,
+        start,
+        end - start,
+        round(pitch),
+        bool(ties),
+        lowered,
+        doubled,
+        0.9 * float(stated.get("dynamics", 0)),
+        stated.get("pizzicato") == "yes",
+        " ".join([player.get("id", "") for player in element.findall("instrument")]),
+        stated.get("time-only", ""),
+        ties[0].get("time-only", "") if ties else "",
+    )
+
+# %% ../../nbs/2_versions/reference/notation.ipynb #b5be38af
+def _read_measure(state: _State, index: int, measure: Element) -> tuple[list[_Chord], list[Mark], float]:
+    "The chords and marks of a measure, and the quarters that it fills."
+    marks: list[Mark] = []
+    chords: list[_Chord] = []
+    now = 0.0
+    longest = 0.0
+    for item in measure:
+        length = float(item.findtext("duration") or 0) / state.divisions
+        if item.tag == "note":
+            if item.find("chord") is None or not chords:
+                chords.append(_Chord(now, length))
+                now += length
+            chord = chords[-1]
+            written = item.find("pitch")
+            if written is not None and (note := _note(state, index, chord.offset, length, item, written)):
+                chord.elements.append(item)
+                chord.notes.append(note)
+                for dynamics in item.iter("dynamics"):
+                    marks += [Mark(index, chord.offset, *mark) for mark in _marks(dynamics).items()]
+        elif item.tag in ("backup", "forward"):
+            now = max(0, now + (length if item.tag == "forward" else -length))
+        elif item.tag == "attributes":
+            _read_attributes(state, item)
+        elif item.tag in ("direction", "sound"):
+            marks += _read_direction(state, index, now, item)
+        longest = max(longest, now)
+    return chords, marks, longest
+
+# %% ../../nbs/2_versions/reference/notation.ipynb #d5621bbb
+def _has(element: Element, tag: str) -> bool:
+    return next(element.iter(tag), None) is not None
+
+
+def _played(index: int, measure: Element, chords: list[_Chord]) -> list[Note]:
+    "The notes of a measure's chords, with their ornaments written out."
+    if _has(measure, "harmonic"):
+        _play_harmonics(chords)
+    if _has(measure, "grace"):
+        _place_graces(chords, opening=index == 0)
+    if _has(measure, "tremolo"):
+        _play_tremolos(chords)
+    return [note for chord in chords for note in chord.notes]
+
+# %% ../../nbs/2_versions/reference/notation.ipynb #866f8cde
 class WrittenPart:
     "A part, read from left to right."
 
@@ -219,120 +335,21 @@ class WrittenPart:
         self.notes: list[Note] = []
         self.marks: list[Mark] = []
         self.lengths: list[tuple[float, float, float]] = []  # of each measure: with notes, with only rests, by metre
-        self._divisions = 1.0
-        self._metre = 0.0
-        self._transpositions: dict[str, _Transposition] = {}  # by staff; "" is any other
-        self._unplayed: set[str] = set()  # staves
-        self._swing = (0.5, 0.0)  # a note value, and by how much every second one of them is late
-        self._echo = 0  # the number of measures that a measure-repeat sign goes back
-        self._firsts: list[int] = []  # the first note of each measure
+        state = _State()
+        by_measure: list[list[Note]] = []
         for index, measure in enumerate(element.findall("measure")):
-            self._read_measure(index, measure)
+            chords, marks, length = _read_measure(state, index, measure)
+            notes = _played(index, measure, chords)
+            lengths = (length, 0.0) if _has(measure, "pitch") or _has(measure, "unpitched") else (0.0, length)
+            if not notes and 0 < state.echo <= index:
+                notes = [note._replace(measure=index) for note in by_measure[-state.echo]]
+                lengths = self.lengths[-state.echo][:2]
+            by_measure.append(notes)
+            self.notes += notes
+            self.marks += marks
+            self.lengths.append((*lengths, state.metre))
             if len(self.notes) > MAX_NOTES:
                 raise OverflowError
-        self.unpitched = next(element.iter("unpitched"), None) is not None
+        self.unpitched = _has(element, "unpitched")
         syllables = sum(any(map(str.isalpha, lyric.findtext("text", ""))) for lyric in element.iter("lyric"))
         self.sung = syllables > 0.1 * len(self.notes)
-
-    def _read_attributes(self, attributes: Element) -> None:
-        self._divisions = float(attributes.findtext("divisions") or self._divisions)
-        for item in attributes:
-            if item.tag == "time":
-                self._metre = _metre(item)
-            elif item.tag == "transpose":
-                kept = self._transpositions if "number" in item.attrib else {}
-                self._transpositions = kept | {item.get("number", ""): _transposition(item)}
-            elif item.tag == "staff-details" and (kind := item.findtext("staff-type")):
-                mark = self._unplayed.add if kind in ("ossia", "cue", "alternate") else self._unplayed.discard
-                mark(item.get("number", "1"))
-        for sign in attributes.iter("measure-repeat"):
-            self._echo = int(sign.text or 1) if sign.get("type") == "start" else 0
-
-    def _read_direction(self, index: int, now: float, direction: Element) -> None:
-        sound = next(direction.iter("sound"), Element("sound"))
-        offsets = [*sound.iterfind("offset"), *(o for o in direction.iterfind("offset") if o.get("sound") == "yes")]
-        now += sum(float(offset.text or 0) for offset in offsets[:1]) / self._divisions
-        marks = _marks(direction)
-        if marks.pop("lift", False):
-            self.marks.append(Mark(index, now, "pedal", False))
-        self.marks += [Mark(index, now, *mark, sound.get("time-only", "")) for mark in marks.items()]
-        for swing in sound.iterfind("swing"):
-            first, second = (float(swing.findtext(side, "1")) for side in ("first", "second"))
-            value = _QUARTERS.get(swing.findtext("swing-type", ""), 0.5)
-            self._swing = (value, value * (first - second) / (first + second))
-
-    def _swung(self, offset: float) -> float:
-        value, late = self._swing
-        return offset + late if late and abs(offset % (2 * value) - value) < 1e-6 else offset
-
-    def _note(self, index: int, offset: float, length: float, element: Element, written: Element) -> Note | None:
-        staff = element.findtext("staff", "1").strip()
-        stated = element.attrib
-        if staff in self._unplayed or element.find("cue") is not None or float(stated.get("dynamics", 1)) == 0:
-            return None
-        semitones, lowered, doubled = self._transpositions.get(staff) or self._transpositions.get("", _Transposition())
-        pitch = _STEPS[written.findtext("step", "").strip()] + float(written.findtext("alter") or 0)
-        pitch += 12 * int(written.findtext("octave", "")) + 12 + semitones
-        start = self._swung(offset) + float(stated.get("attack", 0)) / self._divisions
-        end = self._swung(offset + length) + float(stated.get("release", 0)) / self._divisions
-        ties = [tie for tie in element.findall("tie") or element.iter("tied") if tie.get("type") == "stop"]
-        return Note(
-            index,
-            start,
-            end - start,
-            round(pitch),
-            bool(ties),
-            lowered,
-            doubled,
-            0.9 * float(stated.get("dynamics", 0)),
-            stated.get("pizzicato") == "yes",
-            " ".join([player.get("id", "") for player in element.findall("instrument")]),
-            stated.get("time-only", ""),
-            ties[0].get("time-only", "") if ties else "",
-        )
-
-    def _read_measure(self, index: int, measure: Element) -> None:
-        chords: list[_Chord] = []
-        now = 0.0
-        longest = 0.0
-        for item in measure:
-            length = float(item.findtext("duration") or 0) / self._divisions
-            if item.tag == "note":
-                if item.find("chord") is None or not chords:
-                    chords.append(_Chord(now, length))
-                    now += length
-                chord = chords[-1]
-                written = item.find("pitch")
-                if written is not None and (note := self._note(index, chord.offset, length, item, written)):
-                    chord.elements.append(item)
-                    chord.notes.append(note)
-                    for dynamics in item.iter("dynamics"):
-                        self.marks += [Mark(index, chord.offset, *mark) for mark in _marks(dynamics).items()]
-            elif item.tag in ("backup", "forward"):
-                now = max(0, now + (length if item.tag == "forward" else -length))
-            elif item.tag == "attributes":
-                self._read_attributes(item)
-            elif item.tag in ("direction", "sound"):
-                self._read_direction(index, now, item)
-            longest = max(longest, now)
-        self._add_measure(index, measure, chords, longest)
-
-    def _add_measure(self, index: int, measure: Element, chords: list[_Chord], length: float) -> None:
-        def has(tag: str) -> bool:
-            return next(measure.iter(tag), None) is not None
-
-        if has("harmonic"):
-            _play_harmonics(chords)
-        if has("grace"):
-            _place_graces(chords, opening=index == 0)
-        if has("tremolo"):
-            _play_tremolos(chords)
-        self._firsts.append(len(self.notes))
-        notes = [note for chord in chords for note in chord.notes]
-        lengths = (length, 0.0) if has("pitch") or has("unpitched") else (0.0, length)
-        if not notes and 0 < self._echo <= index:
-            first, stop = self._firsts[index - self._echo :][:2]
-            notes = [note._replace(measure=index) for note in self.notes[first:stop]]
-            lengths = self.lengths[index - self._echo][:2]
-        self.notes += notes
-        self.lengths.append((*lengths, self._metre))

@@ -41,7 +41,7 @@ class Reading(NamedTuple):
     numbering: pd.DataFrame  # a row for each measure
     unpitched: list[str]  # the parts with notes that have no pitch, and are left out
 
-
+# %% ../../nbs/2_versions/reference/notes.ipynb #b6674443
 def joined(
     tables: list[Columns],  # of the parts
 ) -> pd.DataFrame:
@@ -52,7 +52,7 @@ def joined(
         columns[name] = np.concatenate([np.zeros(0, kind), *pieces])
     return pd.DataFrame(columns)
 
-# %% ../../nbs/2_versions/reference/notes.ipynb #b6674443
+# %% ../../nbs/2_versions/reference/notes.ipynb #29e17c5c
 def checked_notes(
     notes: pd.DataFrame,  # with at least start, end, pitch and instrument
 ) -> pd.DataFrame:
@@ -78,7 +78,7 @@ def counted(
     position = np.arange(len(quarters))
     return pd.DataFrame({"measure": first + position, "position": position, "quarters": quarters, "printed": False})
 
-
+# %% ../../nbs/2_versions/reference/notes.ipynb #cf152ad4
 def checked_tables(
     notes: pd.DataFrame,  # with at least start, end, pitch and instrument
     measures: ArrayLike,  # the start of each measure in seconds
@@ -145,7 +145,7 @@ def summary(
     size = f"{len(notes)} notes, {len(measures)} measures, {np.max(notes.end.to_numpy(), initial=0):.1f} s"
     return f"{size}; unknown parts: {', '.join(unknown)}" if unknown else size
 
-
+# %% ../../nbs/2_versions/reference/notes.ipynb #17f92a16
 def piano_roll(
     notes: pd.DataFrame,  # as in a `Score`
     ax: "Axes",  # where to draw

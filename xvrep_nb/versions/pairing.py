@@ -102,7 +102,7 @@ def _slipped(tables: Sequence[Path], rows: np.ndarray, at: int, slip: int) -> In
     effect = f"After it, the sound does not fit the measures of {tables[1 - side]}."
     return InputError(f"{tables[side]}: a tap seems to be {fault} in {place}. {effect} Correct it, and renumber.")
 
-
+# %% ../../nbs/2_versions/reference/pairing.ipynb #13e55934
 def _check_sound(a: Recording, b: Recording, tables: Sequence[Path], rows: np.ndarray) -> None:
     seconds = _seconds(rows)
     gains = agreement(a, b, rows) * seconds

@@ -104,7 +104,7 @@ def _words_name(words: str) -> list[str]:
         return [*meanings, "contrabass"]
     return meanings or alone
 
-
+# %% ../../nbs/2_versions/reference/parts.ipynb #246ee86d
 @lru_cache(1024)
 def named(
     name: str,  # of a part, a track or a folder
@@ -131,7 +131,7 @@ class Part(NamedTuple):
     program: int | None = None  # General MIDI, counted from 0
     sung: bool = False  # whether it has lyrics
 
-
+# %% ../../nbs/2_versions/reference/parts.ipynb #07a4f102
 _SOUNDS = {
     "flute": r"wind\.flutes\.flute",
     "oboe": r"wind\.reed\.(oboe|english-horn)",
@@ -157,7 +157,7 @@ _SUNG = {*VOICES, "voice"}
 _BOWED = {*STRINGS, "strings"}
 _EITHER = {"alto": ("viola", "female voice"), "bass": ("contrabass", "male voice")}  # bowed, and sung
 
-
+# %% ../../nbs/2_versions/reference/parts.ipynb #1ce7e7f9
 def programmed(
     program: int | None,  # General MIDI, counted from 0
 ) -> str:
@@ -241,7 +241,7 @@ def _by_range(meaning: str, pitches: np.ndarray) -> np.ndarray | str:
         return np.array(STRINGS[::-1])[np.searchsorted([36, 53, 62], pitches, "right")]
     return STRINGS[::-1][np.searchsorted([36, 48, 55], pitches.min(), "right")]
 
-
+# %% ../../nbs/2_versions/reference/parts.ipynb #a0836be0
 def assign(
     notes: Columns,  # of one part. Its column `lowered` marks those that are already at the basses' octave.
     meanings: list[str],  # from `identify`

@@ -44,7 +44,7 @@ def _convincing_clip(match: Match, heard: Sequence[_Heard]) -> bool:
     chances = 0.08 * abs(match.transposition) + 0.3 * pace + 0.07 * np.log2(long / short)
     return short < _CLIP and sum(match.evidence) > (0.27 + 0.01 * short + chances) * short**0.5
 
-
+# %% ../../nbs/2_versions/reference/passages.ipynb #a0dc502e
 def _convincing(match: Match, heard: Sequence[_Heard]) -> bool:
     edges = np.hstack([path[:, [0, -1]] for path in match.paths])
     # The pitched seconds of each version before, in, between and after the paths.
@@ -95,7 +95,7 @@ def _trimmed(path: np.ndarray, heard: Sequence[_Heard]) -> np.ndarray:
     music = np.flatnonzero(heard[0].pitched[path[0]] | heard[1].pitched[path[1]])
     return path[:, music[0] : music[-1] + 1] if len(music) > 1 else path
 
-
+# %% ../../nbs/2_versions/reference/passages.ipynb #a3f7ae10
 def _passages(match: Match, heard: Sequence[_Heard]) -> list[np.ndarray]:
     pace = sum(np.ptp(path, axis=1) for path in match.paths) + np.ones(2)
     pace /= pace.max()  # frames of each version for one frame of the slower
@@ -154,7 +154,7 @@ def _earlier_copy(a: Cues, start: int, path: np.ndarray) -> np.ndarray | None:
     same = transposition == 0 and copy[:, 0].max() < 3 * CUE_RATE and np.ptp(copy[0]) > enough
     return copy + [[start], [stop]] if same else None
 
-
+# %% ../../nbs/2_versions/reference/passages.ipynb #77613368
 def first_turns(
     a: Cues,  # a score with its repeats written out
     passages: Sequence[np.ndarray],  # rough paths from a to another version

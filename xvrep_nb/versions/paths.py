@@ -38,7 +38,7 @@ def keys_along(
 def _path_of(alignment: Alignment) -> np.ndarray:
     return (np.hstack(alignment.passages) * CUE_RATE).round().astype(int).clip(0)
 
-
+# %% ../../nbs/2_versions/reference/paths.ipynb #4b1d95b9
 def pitch_of(
     b: Cues,  # a version
     a: Cues,  # what it is aligned with, such as its score

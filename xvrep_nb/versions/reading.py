@@ -28,7 +28,7 @@ def is_score(
     "Whether a file is named as MIDI or MusicXML is."
     return Path(path).suffix.lower() in _READERS
 
-
+# %% ../../nbs/2_versions/reference/reading.ipynb #af692c7f
 def read_file(
     path: PathLike,  # a MIDI or MusicXML file
 ) -> Reading:

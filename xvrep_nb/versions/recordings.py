@@ -32,7 +32,7 @@ from .spans import inside, spans_of
 def _mapped(path: Path) -> np.ndarray:
     return np.asarray(np.load(path, mmap_mode="r"))
 
-
+# %% ../../nbs/2_versions/reference/recordings.ipynb #4dcb0fc8
 @dataclass(frozen=True, eq=False, repr=False)
 class Recording:
     "One version of one work."
@@ -128,7 +128,7 @@ def _find_versions(folder: Path) -> list[Recording]:
 def _warn(message: str) -> None:
     warnings.warn(message, InputWarning, stacklevel=4)
 
-
+# %% ../../nbs/2_versions/reference/recordings.ipynb #ef6cfe63
 def find_recordings(
     folder: Path,  # holds WORK/VERSION.wav, or the versions of a single work
 ) -> list[Recording]:
@@ -180,7 +180,7 @@ def with_features(
 def _same(a: np.ndarray, b: np.ndarray) -> bool:
     return np.array_equal(a[::500], b[::500]) and np.array_equal(a, b)  # Most pairs differ at a glance.
 
-
+# %% ../../nbs/2_versions/reference/recordings.ipynb #f8913f37
 def usable(
     recordings: list[Recording],  # with their features
 ) -> list[Recording]:

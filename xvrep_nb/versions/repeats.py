@@ -34,7 +34,7 @@ def listed(
     runs = re.findall(r"(\d{1,3})(?:\.? ?[-–] ?(\d{1,3}))?", text)
     return {turn for first, last in runs for turn in range(int(first), int(last or first) + 1)}
 
-
+# %% ../../nbs/2_versions/reference/repeats.ipynb #03791d68
 def _barline(barline: Element, before: dict[str, str], own: dict[str, str], after: dict[str, str]) -> None:
     "Note what a bar line says, in the measure that it opens or closes."
     location = barline.get("location")
@@ -129,7 +129,7 @@ def _last_measure(signs: Signs, first: int, leads_back: bool) -> int:
             closed = index
     return first if closed is None else closed
 
-
+# %% ../../nbs/2_versions/reference/repeats.ipynb #37ae9f74
 def _endings(signs: Signs) -> dict[int, list[_Ending]]:
     "Each set of alternative endings, by its first measure."
     groups: dict[int, list[_Ending]] = {}
@@ -201,7 +201,7 @@ def _implied_fine(signs: Signs, target: int, source: int) -> int | None:
             return places[0]
     return None
 
-
+# %% ../../nbs/2_versions/reference/repeats.ipynb #c8943a24
 def _jump(signs: Signs, source: int) -> _Jump:
     own = signs[source]
     words = own.get("words", "")
@@ -239,80 +239,83 @@ class _Walk:
         self.taken: set[tuple[str, int]] = set()
         self.jump = _Jump(-1, 0, None, False, False)  # the last one
 
-    def _plain(self, index: int) -> bool:
-        "Whether the repeat sign in a measure is passed over, because its music has come again after a jump."
-        return index <= self.jump.source and not self.jump.repeats and self.signs[index].get("after-jump") != "yes"
 
-    def arrive(self, index: int) -> int:
-        "The measure that is played on reaching `index`: another if an ending is skipped."
-        if not (group := self.groups.get(index)):
-            return index
-        self.turns[index] += 1
-        if index not in self.returning and not any(self.turns[index] in ending.turns for ending in group):
-            if self._plain(group[0].last):
-                onward = [
-                    e for e in group if any(s.keys() & {"fine", "tocoda"} for s in self.signs[e.first : e.last + 1])
-                ]
-                onward = onward or [ending for ending in group if ending.last not in self.returns]
-                return onward[-1].first if onward else self.arrive(group[-1].last + 1)
-            self.turns[index] = 1
-        self.returning.discard(index)
-        chosen = [ending.first for ending in group if self.turns[index] in ending.turns]
-        return chosen[0] if chosen else self.arrive(group[-1].last + 1)
+def _plain(walk: _Walk, index: int) -> bool:
+    "Whether the repeat sign in a measure is passed over, because its music has come again after a jump."
+    return index <= walk.jump.source and not walk.jump.repeats and walk.signs[index].get("after-jump") != "yes"
 
-    def _repeats(self, index: int) -> bool:
-        "Whether to obey the repeat sign in a measure."
-        if (group := self.returns[index][1]) is None:
-            times = 1 if self._plain(index) else int(self.signs[index]["backward"])
-            self.repeated[index] = (self.repeated[index] + 1) % max(times, 1)
-            return self.repeated[index] > 0
-        if self._plain(index) and not any(self.turns[group] + 1 in ending.turns for ending in self.groups[group]):
-            return False
-        self.returning.add(group)
-        return True
+# %% ../../nbs/2_versions/reference/repeats.ipynb #4d1cc36c
+def _arrive(walk: _Walk, index: int) -> int:
+    "The measure that is played on reaching `index`: another if an ending is skipped."
+    if not (group := walk.groups.get(index)):
+        return index
+    walk.turns[index] += 1
+    if index not in walk.returning and not any(walk.turns[index] in ending.turns for ending in group):
+        if _plain(walk, group[0].last):
+            onward = [e for e in group if any(s.keys() & {"fine", "tocoda"} for s in walk.signs[e.first : e.last + 1])]
+            onward = onward or [ending for ending in group if ending.last not in walk.returns]
+            return onward[-1].first if onward else _arrive(walk, group[-1].last + 1)
+        walk.turns[index] = 1
+    walk.returning.discard(index)
+    chosen = [ending.first for ending in group if walk.turns[index] in ending.turns]
+    return chosen[0] if chosen else _arrive(walk, group[-1].last + 1)
 
-    def _due(self, key: str, index: int, by_default: bool) -> bool:
-        "Whether to take a jump now. Each is taken once, unless it lists its times."
-        if only := self.signs[index].get(f"{key} only"):
-            return self.visits[index] in listed(only)
-        return key in self.signs[index] and by_default and (key, index) not in self.taken
 
-    def leave(self, index: int) -> int:
-        "The measure after `index`."
-        signs = self.signs
-        self.visits[index] += 1
-        again = index <= self.jump.source
-        to_coda = again and "al fine" not in signs[self.jump.source].get("words", "")
-        if self._due("fine", index, False):
-            return len(signs)
-        if index in self.returns and self._repeats(index):
-            return self.returns[index][0]
-        if self._due("tocoda", index, to_coda or self.visits[index] == 2 and not self.has_jumps):
-            self.taken.add(("tocoda", index))
-            coda = _marked(signs, "coda", signs[index]["tocoda"], range(index + 1, len(signs)))
-            return max(index, self.jump.source) + 1 if coda is None else coda
-        at_fine = again and index == self.jump.fine and "fine only" not in signs[index]
-        if at_fine and not any(self._due("tocoda", later, to_coda) for later in range(index, self.jump.source)):
-            return self.jump.source + 1 if self.jump.goes_on else len(signs)
-        for key in _JUMPS:
-            if self._due(key, index, True):
-                self.taken.add((key, index))
-                self.jump = _jump(signs, index)
-                self.repeated.clear()
-                return self.jump.target
-        return self.exits.get(index, index + 1)
+def _repeats(walk: _Walk, index: int) -> bool:
+    "Whether to obey the repeat sign in a measure."
+    if (group := walk.returns[index][1]) is None:
+        times = 1 if _plain(walk, index) else int(walk.signs[index]["backward"])
+        walk.repeated[index] = (walk.repeated[index] + 1) % max(times, 1)
+        return walk.repeated[index] > 0
+    if _plain(walk, index) and not any(walk.turns[group] + 1 in ending.turns for ending in walk.groups[group]):
+        return False
+    walk.returning.add(group)
+    return True
+
+# %% ../../nbs/2_versions/reference/repeats.ipynb #02e32e09
+def _due(walk: _Walk, key: str, index: int, by_default: bool) -> bool:
+    "Whether to take a jump now. Each is taken once, unless it lists its times."
+    if only := walk.signs[index].get(f"{key} only"):
+        return walk.visits[index] in listed(only)
+    return key in walk.signs[index] and by_default and (key, index) not in walk.taken
+
+# %% ../../nbs/2_versions/reference/repeats.ipynb #8ca477f4
+def _leave(walk: _Walk, index: int) -> int:
+    "The measure after `index`."
+    signs = walk.signs
+    walk.visits[index] += 1
+    again = index <= walk.jump.source
+    to_coda = again and "al fine" not in signs[walk.jump.source].get("words", "")
+    if _due(walk, "fine", index, False):
+        return len(signs)
+    if index in walk.returns and _repeats(walk, index):
+        return walk.returns[index][0]
+    if _due(walk, "tocoda", index, to_coda or walk.visits[index] == 2 and not walk.has_jumps):
+        walk.taken.add(("tocoda", index))
+        coda = _marked(signs, "coda", signs[index]["tocoda"], range(index + 1, len(signs)))
+        return max(index, walk.jump.source) + 1 if coda is None else coda
+    at_fine = again and index == walk.jump.fine and "fine only" not in signs[index]
+    if at_fine and not any(_due(walk, "tocoda", later, to_coda) for later in range(index, walk.jump.source)):
+        return walk.jump.source + 1 if walk.jump.goes_on else len(signs)
+    for key in _JUMPS:
+        if _due(walk, key, index, True):
+            walk.taken.add((key, index))
+            walk.jump = _jump(signs, index)
+            walk.repeated.clear()
+            return walk.jump.target
+    return walk.exits.get(index, index + 1)
 
 # %% ../../nbs/2_versions/reference/repeats.ipynb #cc7d38bc
 def _unfold(signs: Signs) -> list[int]:
     _read_words(signs)
     walk = _Walk(signs)
     order = []
-    index = walk.arrive(0)
+    index = _arrive(walk, 0)
     while index < len(signs):
         order.append(index)
         if len(order) > MAX_MEASURES:
             raise OverflowError
-        index = walk.arrive(walk.leave(index))
+        index = _arrive(walk, _leave(walk, index))
     return order
 
 

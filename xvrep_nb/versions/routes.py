@@ -118,7 +118,7 @@ def _turns_differ(score: Score) -> bool:
     turns = players.groupby(score.numbering.position.to_numpy()[players.index])
     return bool((turns.nunique()[turns.size() > 1] > 1).mean() > 0.25)
 
-
+# %% ../../nbs/2_versions/reference/routes.ipynb #7732cd8b
 def as_performed(
     score: Score,  # with its repeats written out
     heard: Cues,  # of a recording, in the key of the score

@@ -125,7 +125,7 @@ def _in_all_keys(a: Cues, tempi: list[np.ndarray], step: float) -> tuple[int, in
     tempo, key = np.unravel_index(np.argmax(totals[..., -1] * (1 - 0.03 * np.abs(_SHIFTS))), totals.shape[:2])
     return int(tempo), int(_SHIFTS[key]), totals[tempo]
 
-
+# %% ../../nbs/2_versions/reference/search.ipynb #bec78b25
 def _key_and_tempo(a: Cues, b: Cues) -> tuple[Cues, int, float, float]:
     "Version a with the changes of key of b, the best shift and ratio, and their advantage."
     step = max(_STEP, min(len(a.level) / 400, 40), (len(a.level) * len(b.level) / 4e6) ** 0.5)
@@ -142,7 +142,7 @@ def _key_and_tempo(a: Cues, b: Cues) -> tuple[Cues, int, float, float]:
     control = max(_totals(rows, _scrambled(np.roll(columns, -shift, axis=1))).max() for columns in tempi)
     return a, shift, _RATIOS[tempo], float(total / max(control, 1e-3))
 
-
+# %% ../../nbs/2_versions/reference/search.ipynb #1af8cc77
 def search(
     a: Cues,  # the shorter version
     b: Cues,  # the longer one

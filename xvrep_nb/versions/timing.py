@@ -93,7 +93,7 @@ def span_of(
         raise InputError(f"The recording has no {missing}. It plays {table.measure.min()} to {table.measure.max()}.")
     return float(begun.start.iloc[0]), float(ends.iloc[0])
 
-
+# %% ../../nbs/2_versions/07_timing.ipynb #53f6acd3
 def listen(
     audio: Audio,  # a path, or an array with `sr`
     *,

@@ -6,15 +6,17 @@
 __all__ = ['Alignment', 'load_alignment']
 
 # %% ../../nbs/2_versions/reference/warping.ipynb #bb6bd00a
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..basics.errors import InputError, PathLike, existing_file
+from ..basics.errors import InputError, PathLike
 from ..basics.files import atomic, check_format
 from ..basics.plots import COLOURS, Drawable, subplots
+from .tables import find_header, read_lines, read_numbers
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -22,6 +24,29 @@ if TYPE_CHECKING:
 # %% ../../nbs/2_versions/reference/warping.ipynb #fd37549b
 _FORMAT = 1
 _COLUMNS = ["seconds_a", "seconds_b", "passage", "transposition", "format_version"]
+
+
+def _checked(given: Sequence[ArrayLike]) -> tuple[np.ndarray, ...]:
+    "Read-only copies of passages that rise in both versions."
+    passages = tuple(np.array(passage, dtype=float) for passage in given)
+    if not passages or any(part.ndim != 2 or len(part) != 2 or part.shape[1] < 2 for part in passages):
+        raise InputError("An alignment needs at least two pairs of times in each passage.")
+    points = np.hstack(passages)
+    if not (np.isfinite(points).all() and (np.diff(points) > 0).all()):
+        raise InputError("The times of an alignment must be finite and must rise in both versions.")
+    for passage in passages:
+        passage.flags.writeable = False
+    return passages
+
+
+def _runs(times_a: ArrayLike, times_b: ArrayLike) -> tuple[np.ndarray, ...]:
+    "The runs of two or more pairs of times between the NaNs."
+    if np.ndim(times_a) != 1 or np.shape(times_a) != np.shape(times_b):
+        raise InputError(f"The two lists of times differ in shape: {np.shape(times_a)} and {np.shape(times_b)}.")
+    points = np.array([times_a, times_b], dtype=float)
+    runs = np.split(points, np.flatnonzero(np.isnan(points).any(axis=0)), axis=1)
+    runs = [run[:, ~np.isnan(run).any(axis=0)] for run in runs]
+    return tuple(run for run in runs if run.shape[1] > 1)
 
 # %% ../../nbs/2_versions/reference/warping.ipynb #2cf3574e
 @dataclass(frozen=True, eq=False, repr=False)
@@ -32,15 +57,7 @@ class Alignment(Drawable):
     transposition: int = 0  # semitones by which b is higher than a, up to whole octaves
 
     def __post_init__(self) -> None:
-        passages = tuple(np.array(passage, dtype=float) for passage in self.passages)
-        if not passages or any(part.ndim != 2 or len(part) != 2 or part.shape[1] < 2 for part in passages):
-            raise InputError("An alignment needs at least two pairs of times in each passage.")
-        points = np.hstack(passages)
-        if not (np.isfinite(points).all() and (np.diff(points) > 0).all()):
-            raise InputError("The times of an alignment must be finite and must rise in both versions.")
-        for passage in passages:
-            passage.flags.writeable = False
-        object.__setattr__(self, "passages", passages)
+        object.__setattr__(self, "passages", _checked(self.passages))
 
     @classmethod
     def from_points(
@@ -51,18 +68,13 @@ class Alignment(Drawable):
         transposition: int = 0,  # semitones by which b is higher than a
     ) -> Alignment:
         "The alignment that joins corresponding times with straight lines."
-        if np.ndim(times_a) != 1 or np.shape(times_a) != np.shape(times_b):
-            raise InputError(f"The two lists of times differ in shape: {np.shape(times_a)} and {np.shape(times_b)}.")
-        points = np.array([times_a, times_b], dtype=float)
-        runs = np.split(points, np.flatnonzero(np.isnan(points).any(axis=0)), axis=1)
-        runs = [run[:, ~np.isnan(run).any(axis=0)] for run in runs]
-        return cls(tuple(run for run in runs if run.shape[1] > 1), transposition)
+        return cls(_runs(times_a, times_b), transposition)
 
     @classmethod
     def from_rows(cls, rows: np.ndarray) -> Alignment:
         "The alignment whose `rows` these are."
         passages = tuple(rows[rows[:, 2] == number, :2].T for number in np.unique(rows[:, 2]))
-        return cls(passages, int(rows[0, 3]))
+        return cls(passages, int(rows[0, 3]) if passages else 0)
 
     def rows(self) -> np.ndarray:
         "A row for each pair of times: seconds in a, seconds in b, the passage's number and the transposition."
@@ -110,21 +122,15 @@ def load_alignment(
     path: PathLike,  # a file that `Alignment.save` wrote
 ) -> Alignment:
     "Read a saved alignment."
-    import pandas as pd
-
-    file = existing_file(path)
-    advice = f"It must be CSV with commas, decimal points and the header {','.join(_COLUMNS)}."
+    lines = read_lines(path)
+    if layout := find_header(lines, [["formatversion"]]):  # A later format may have other columns.
+        versions = read_numbers(path, lines[: layout.first + 10], layout, ["a format version"])[1]
+        check_format(path, int(versions.max(initial=_FORMAT)), _FORMAT)
+    layout = find_header(lines, [[name.replace("_", "")] for name in _COLUMNS])
+    if layout is None:
+        raise InputError(f"{path}: this is not a saved alignment, which has the header {','.join(_COLUMNS)}.")
+    _, columns = read_numbers(path, lines, layout, [f"a value of {name}" for name in _COLUMNS])
     try:
-        table = pd.read_csv(file, float_precision="round_trip", compression=None)
-        table = table.rename(columns=lambda name: name.strip().lower()).dropna(how="all")
-        version = int(table["format_version"].max())
-    except ValueError, KeyError, TypeError:
-        raise InputError(f"{path}: this is not a saved alignment. {advice}") from None
-    check_format(path, version, _FORMAT)
-    numbers = table.reindex(columns=_COLUMNS).apply(pd.to_numeric, errors="coerce")
-    if (missing := np.argwhere(~np.isfinite(numbers.to_numpy(float)))).size:
-        raise InputError(f"{path}: row {missing[0, 0] + 1} has no number for {_COLUMNS[missing[0, 1]]}. {advice}")
-    try:
-        return Alignment.from_rows(numbers.to_numpy(float))
+        return Alignment.from_rows(columns.T)
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
