@@ -77,7 +77,7 @@ def embed_samples(
 
     return run_network(transposed, 1 + len(samples) // HOP, model, hop)
 
-
+# %% ../../nbs/3_learning/07_embedding.ipynb #92919147
 def embed_recording(
     recording: "Recording",  # of a corpus; what lies outside its spans counts as silence
     model: Network,  # any network
