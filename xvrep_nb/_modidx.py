@@ -745,6 +745,8 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                                                                           'xvrep_nb/learning/sharing.py'),
                                            'xvrep_nb.learning.sharing.rescored': ( '3_learning/sharing.html#rescored',
                                                                                    'xvrep_nb/learning/sharing.py'),
+                                           'xvrep_nb.learning.sharing.shuffled': ( '3_learning/sharing.html#shuffled',
+                                                                                   'xvrep_nb/learning/sharing.py'),
                                            'xvrep_nb.learning.sharing.transposed': ( '3_learning/sharing.html#transposed',
                                                                                      'xvrep_nb/learning/sharing.py')},
             'xvrep_nb.learning.supervision': { 'xvrep_nb.learning.supervision._envelope': ( '3_learning/reference/supervision.html#_envelope',
