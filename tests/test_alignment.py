@@ -75,6 +75,17 @@ def test_complete_versions_are_aligned_from_start_to_end_in_both_directions(pair
     assert forth.transposition == -back.transposition
 
 
+@pytest.mark.parametrize(("shape", "weight"), [((1, 9), 1), ((9, 1), 2), ((40, 70), 1), ((70, 40), 2 / 1.4)])
+def test_dtw_finds_the_path_of_synctoolbox(shape, weight):
+    from synctoolbox.dtw.core import compute_warping_path
+
+    C = np.random.default_rng(0).random(shape)
+    totals, _, path = compute_warping_path(C, step_weights=np.array([1.0, 1.0, weight]))
+    D = module.accumulate_rows(C, weight)
+    np.testing.assert_allclose(D[1:, 1:] - D[1, 1], totals - totals[0, 0], atol=1e-9)  # We weight the first cell too.
+    np.testing.assert_array_equal(module.backtrack(D, C, weight), path)
+
+
 def test_the_singers_are_a_semitone_apart(song):
     assert xv.align(*song[:2], sr=RATE).transposition == 1
 

@@ -9,6 +9,7 @@ __all__ = ['CUE_RATE', 'MAX_ALIGNED_HOURS', 'Cues', 'steadiest', 'check_length',
 # %% ../../nbs/2_versions/reference/cues.ipynb #790bcf51
 import itertools
 import os
+import threading
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -197,6 +198,8 @@ def cues_of_both(
     sr: float | None = None,  # samples a second of arrays
 ) -> list[Cues]:
     "The cues of two recordings, measured at the same time."
+    if threading.current_thread() is not threading.main_thread():  # One of many jobs, which fill the cores already.
+        return [audio_cues(a, sr=sr), audio_cues(b, sr=sr)]
     return parallel_map(lambda audio: audio_cues(audio, sr=sr), [a, b], "Listening")
 
 # %% ../../nbs/2_versions/reference/cues.ipynb #57a93f15
