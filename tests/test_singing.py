@@ -96,7 +96,7 @@ def test_paper_scale_has_the_papers_shapes():
         "Multi-1": (3, 1024, 259),
         "Multi-2": (3, 1024, 259),
     }
-    assert shared_scattering(132_300, 44_100, q=PAPER.q).samples == 2**17
+    assert shared_scattering(132_300, 44_100, q=1).samples == 2**17
     weights = [tuple(w.shape) for w in SingingNetwork(shapes["Multi-2"], 10, PAPER).parameters() if w.ndim > 1]
     convolutions = [(32, 3, 4, 1), (64, 32, 16, 1), (128, 64, 1, 4), (128, 128, 1, 16)]
     assert weights == [*convolutions, (512, 128 * 10 * 2), (22, 512), (10, 22)]
@@ -155,6 +155,21 @@ def test_a_replaced_file_is_read_anew(tmp_path):
         save_audio(tmp_path / "take.wav", voice(label, 0), sr=4000)
         seen.append(Inputs(table, "Wave", SMALL)[[0]].ravel())
         np.testing.assert_allclose(seen[-1], voice(label, 0) / 0.9, atol=2e-3)
+
+
+def test_an_unfinished_file_in_the_cache_is_made_anew(clips):
+    first = Inputs(clips, "STFT", SMALL, 1)
+    whole = first[[0, 1]]
+    (first.store.folder / first.names[1]).write_bytes(b"")
+    assert torch.equal(Inputs(clips, "STFT", SMALL, 1)[[0, 1]], whole)
+
+
+def test_a_recording_is_decoded_once_for_all_representations(clips, monkeypatch):
+    decoded = []
+    monkeypatch.setattr(inputs, "load_audio", lambda path, rate: decoded.append(path) or xv.load_audio(path, rate=rate))
+    for representation in ("STFT", "Wave", "MelSpec"):
+        Inputs(clips, representation, SMALL, 0.7)
+    assert sorted(decoded) == sorted(set(clips["path"]))
 
 
 def test_groups_give_the_gradients_of_the_whole_batch():

@@ -1,5 +1,7 @@
 """The measures of a voice, the bundled technique model, its training and its report."""
 
+import subprocess
+import sys
 from importlib.resources import files
 
 import numpy as np
@@ -122,6 +124,11 @@ def test_the_report_its_tables_and_its_labels(tmp_path):
     assert pd.read_csv(tmp_path / "out/notes.csv")["vibrato_rate"].median() == pytest.approx(5.7, abs=0.6)
     page = (tmp_path / "out/report.html").read_text(encoding="utf-8")
     assert "&lt;b&gt;.wav" in page and "Not tested, for lack of real singers: inhaled" in page
+
+
+def test_the_report_loads_neither_torch_nor_scikit_learn():
+    code = "import sys, xvrep_nb.tools.singing_report; sys.exit(bool({'torch', 'sklearn'} & set(sys.modules)))"
+    subprocess.run([sys.executable, "-c", code], check=True)
 
 
 def test_a_report_without_a_voice_says_so(tmp_path):

@@ -6,27 +6,21 @@
 __all__ = ['write_tensors', 'read_tensors', 'strip_prefix', 'Checkpoint']
 
 # %% ../../nbs/3_learning/reference/checkpoints.ipynb #5e968ad7
-import json
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-import safetensors
-import safetensors.torch
 import torch
 
 from ..basics.cache import fingerprint
-from ..basics.errors import InputError, PathLike, existing_file
-from ..basics.files import atomic, check_format
+from ..basics.errors import InputError, PathLike
+from .array_files import read_arrays, write_arrays
 from .devices import process_rank
 from .history import History
 
 # %% ../../nbs/3_learning/reference/checkpoints.ipynb #8e647159
-_FORMAT = 1
-
-
 def write_tensors(
     path: PathLike,  # the file to write
     kind: str,  # what it is, such as "model"
@@ -34,10 +28,7 @@ def write_tensors(
     settings: Mapping[str, Any],  # anything that JSON can hold
 ) -> None:
     "Store tensors with their settings."
-    metadata = {"kind": kind, "format_version": str(_FORMAT), "settings": json.dumps(settings)}
-    plain = {name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}
-    with atomic(path) as temporary:
-        temporary.write_bytes(safetensors.torch.save(plain, metadata))
+    write_arrays(path, kind, {name: tensor.numpy(force=True) for name, tensor in tensors.items()}, settings)
 
 # %% ../../nbs/3_learning/reference/checkpoints.ipynb #5703ff16
 def read_tensors(
@@ -45,24 +36,8 @@ def read_tensors(
     kind: str,  # what it must be
 ) -> tuple[dict[str, torch.Tensor], dict[str, Any]]:
     "The tensors and the settings in a file."
-    path = existing_file(path)
-    damaged = InputError(f"{path}: this is not a {kind} file of xvrep_nb, or it is damaged.")
-    try:
-        with safetensors.safe_open(path, "pt") as file:
-            metadata = file.metadata() or {}
-            tensors = {name: file.get_tensor(name).clone() for name in file.offset_keys()}
-        version = int(metadata["format_version"])
-    except safetensors.SafetensorError, KeyError, ValueError:
-        raise damaged from None
-    check_format(path, version, _FORMAT)
-    try:
-        found = metadata["kind"]
-        settings = json.loads(metadata["settings"])
-    except KeyError, ValueError:
-        raise damaged from None
-    if found != kind:
-        raise InputError(f"{path}: this file holds a {found}, and a {kind} is needed.")
-    return tensors, settings
+    arrays, settings = read_arrays(path, kind)
+    return {name: torch.tensor(array) for name, array in arrays.items()}, settings
 
 # %% ../../nbs/3_learning/reference/checkpoints.ipynb #0242ec65
 def strip_prefix(

@@ -13,6 +13,7 @@ from scipy import fft, ndimage, signal
 
 from ..basics.audio import Audio, load_audio, peak_normalise
 from ..basics.features import Features, frame_times, frames
+from ..basics.progress import parallel_map
 from ..signals.pitch import track_pitch, vibrato
 
 # %% ../../nbs/5_singing/00_acoustics.ipynb #466c36ec
@@ -147,7 +148,7 @@ def _measure_piece(samples: np.ndarray) -> Measures:
     measures = movement(pitch) | colour(power, hertz) | noisiness(power, hertz) | pulsing(samples)
     return measures | {"rising": np.tanh(2 * rise), "unrest": np.log1p(np.abs(rise)), "sounding": sounding}
 
-
+# %% ../../nbs/5_singing/00_acoustics.ipynb #b5ae83ee
 def voice_curves(
     audio: Audio,  # a path, or an array with `sr`: one voice
     *,
@@ -157,13 +158,15 @@ def voice_curves(
     samples = load_audio(audio, sr=sr, rate=VOICE_RATE)
     piece = 3000  # frames
     margin = 150
-    parts = []
-    for start in range(0, 1 + len(samples) // _HOP, piece):
+
+    def measure(start: int) -> Measures:
         first = max(0, start - margin)
         measures = _measure_piece(samples[first * _HOP : (start + piece + margin) * _HOP])
-        parts.append(np.array(list(measures.values()), np.float32)[:, start - first :][:, :piece])
-    values = np.hstack(parts)
-    return Features(values, frame_times(values.shape[1], hop=_HOP, sr=VOICE_RATE), list(measures), title="Measures")
+        return {name: curve[start - first :][:piece].astype(np.float32) for name, curve in measures.items()}
+
+    parts = parallel_map(measure, range(0, 1 + len(samples) // _HOP, piece), "Measuring")
+    values = np.hstack([list(part.values()) for part in parts])
+    return Features(values, frame_times(values.shape[1], hop=_HOP, sr=VOICE_RATE), list(parts[0]), title="Measures")
 
 # %% ../../nbs/5_singing/00_acoustics.ipynb #49aff707
 def by_second(

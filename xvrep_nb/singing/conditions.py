@@ -43,7 +43,7 @@ def over_noise(samples: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     "With a steady noise 20 to 50 dB below it."
     return samples + samples.std() * 10 ** (-rng.uniform(20, 50) / 20) * coloured_noise(len(samples), rng)
 
-
+# %% ../../nbs/5_singing/reference/conditions.ipynb #b3b27e9e
 def at_low_rate(samples: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     "Stored at 8,000 or 11,025 samples a second."
     rate = rng.choice([8000, 11_025])

@@ -127,7 +127,7 @@ def full_settings(
         "pretrained": fingerprint(weights) if weights else None,
     }
 
-
+# %% ../../nbs/5_singing/04_classifier.ipynb #b9257697
 @torch.no_grad()
 def features_of(
     network: SingingNetwork | None,  # none for the hand-crafted features

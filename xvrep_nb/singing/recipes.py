@@ -32,13 +32,14 @@ class SingingRecipe:
     group: int = 8  # clips that pass through the network at once
     epochs: float = 200  # each clip is drawn this often on average,
     steps: int = 1  # but there are at least this many steps
-    learning_rate: float = 1e-4  # of Adam
+    learning_rate: float = 1e-4  # at its highest
     decay: bool = False  # let the rate rise and fall
+    optimiser: str = "adam"  # as in a `Schedule`
 
     def schedule(self, clips: int, seed: int = 0) -> Schedule:
         "The training run for a number of clips."
         steps = max(self.steps, math.ceil(self.epochs * clips / self.batch))
-        return Schedule(steps, self.learning_rate, self.decay, seed=seed)
+        return Schedule(steps, self.learning_rate, self.decay, self.optimiser, seed=seed)
 
 # %% ../../nbs/5_singing/reference/recipes.ipynb #14ba9213
 _CLASSROOM = SingingRecipe(

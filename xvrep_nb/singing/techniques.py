@@ -15,13 +15,12 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import torch
 from scipy import ndimage, optimize, special
 
 from ..basics.audio import Audio
 from ..basics.errors import InputError, PathLike
 from ..basics.features import Features
-from ..learning.checkpoints import read_tensors, write_tensors
+from ..learning.array_files import read_arrays, write_arrays
 from .acoustics import by_second, voice_curves
 
 # %% ../../nbs/5_singing/06_techniques.ipynb #83a8c33e
@@ -49,7 +48,7 @@ def steadied(
     )
     return np.where(known, total / count.clip(1e-6), np.nan)
 
-
+# %% ../../nbs/5_singing/06_techniques.ipynb #facc4071
 def technique_scores(
     layer: np.ndarray,  # gives a score for each class, and a last one for a song
     classes: list[str],  # their names
@@ -101,8 +100,7 @@ class TechniqueModel:
     def save(self, path: PathLike) -> None:
         "Write the model and its card to one file, which runs no code when it is opened."
         arrays = {"layer": self.layer} | {f"detector/{n}": layer for n, layer in enumerate(self.detector)}
-        tensors = {name: torch.from_numpy(array) for name, array in arrays.items()}
-        write_tensors(path, "singing classifier", tensors, {"classes": self.classes, "card": self.card})
+        write_arrays(path, "singing classifier", arrays, {"classes": self.classes, "card": self.card})
 
 # %% ../../nbs/5_singing/06_techniques.ipynb #b587fc14
 def load_technique_model(
@@ -110,12 +108,12 @@ def load_technique_model(
 ) -> TechniqueModel:
     "Open a technique model."
     path = path or str(files("xvrep_nb") / "data/techniques.safetensors")
-    tensors, stored = read_tensors(path, "singing classifier")
+    arrays, stored = read_arrays(path, "singing classifier")
     if "card" not in stored:
         raise InputError(f"{path}: this classifier is from `xvrep singing`. Open it with `load_classifier`.")
     try:
-        detector = [tensors[f"detector/{n}"].numpy() for n in range(2)]
-        model = TechniqueModel(tensors["layer"].numpy(), detector, stored["classes"], stored["card"])
+        detector = [arrays[f"detector/{n}"] for n in range(2)]
+        model = TechniqueModel(arrays["layer"], detector, stored["classes"], stored["card"])
         repr(model)
         model.probabilities(by_second(voice_curves(np.zeros(160), sr=16_000)))
     except KeyError, TypeError, ValueError, IndexError, NameError:

@@ -80,7 +80,7 @@ def vocalset_takes(
             rows.append((str(path), _stated_length(path), singer, technique))
     return pd.DataFrame(rows, columns=["path", "seconds", "singer", "technique"])
 
-
+# %% ../../nbs/5_singing/02_vocalset.ipynb #6fbbf157
 def vocalset(
     folder: PathLike,  # where VocalSet 1.0, 1.1 or 1.2 was unpacked
     *,

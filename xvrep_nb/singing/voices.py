@@ -77,7 +77,7 @@ class Style:
     bend: float = 0.0  # cents by which each flap of the lips bends the pitch
     slide: float = 1.0  # multiplies the time from one note to the next
 
-
+# %% ../../nbs/5_singing/01_voices.ipynb #e1aaddef
 @dataclass(frozen=True)
 class Singer:
     "What stays the same whatever someone sings."
@@ -217,6 +217,7 @@ TECHNIQUES: dict[str, tuple[tuple[str, ...], dict[str, tuple[float, float]]]] = 
     "vocal_fry": (_MOVING, {"creak": (0.05, 0.9), "jitter": (0.001, 0.008), "extent": (0, 35)}),
 }
 
+# %% ../../nbs/5_singing/01_voices.ipynb #a851e983
 _LIFELIKE_USUAL = {"shimmer": (0.2, 1.2), "ring": (1.2, 3), "cutoff": (2200, 5500), "tilt": (-14, -6)}
 _LIFELIKE: dict[str, dict[str, tuple[float, float]]] = {  # where real takes differ from the textbook
     "belt": {"tilt": (-8, -1), "extent": (0, 60), "ring": (1.5, 3.5)},

@@ -38,6 +38,8 @@ _TABLE_IV = {
     "Multi-2": [700, 766, 740, 972, 788, 606, 564, 728, 834, 772],
     "Wave": [663, 528, 548, 938, 698, 548, 420, 403, 773, 680],
 }
+
+# %% ../../nbs/6_studies/reference/singing_paper.ipynb #fe4f5a35
 _TABLE_VI = {
     "Multi-2, square": [624, 733],
     "STFT, square": [589, 696],
@@ -61,6 +63,8 @@ _TABLE_VIII = {
     "Multi-2": [535, 553, 730, 843],
     "Wave": [511, 581, 761, 876],
 }
+
+# %% ../../nbs/6_studies/reference/singing_paper.ipynb #08cc87b7
 PAPER = {  # by experiment and split
     ("representations", "clips"): _table(_TABLE_III, _MEASURES),
     ("f1", "clips"): _table(_TABLE_IV, _CLASSES),

@@ -52,7 +52,7 @@ def measures_of(
 
     return np.array(cached("voice-measures", key, measure))
 
-
+# %% ../../nbs/6_studies/reference/technique_model.ipynb #c05ea60c
 def measure_takes(
     takes: pd.DataFrame,  # with the columns path, singer, technique and song
     copies: Sequence[int],  # as for `measures_of`
@@ -67,7 +67,7 @@ def measure_takes(
     measured = parallel_map(measure, list(takes["path"]), "Measuring")
     return takes.assign(copy=[copies] * len(takes), measures=measured).explode(["copy", "measures"], ignore_index=True)
 
-
+# %% ../../nbs/6_studies/reference/technique_model.ipynb #5556c90f
 def measure_synthetic(
     classes: Sequence[str],  # those of them that the synthesizer knows are sung
     *,
@@ -88,7 +88,7 @@ def measure_synthetic(
         takes += [(name, 100 + number) for name, number in takes if name in _SUNG_WITH_WORDS and number < 28]
     return pd.DataFrame(parallel_map(measure, takes, "Singing"))
 
-# %% ../../nbs/6_studies/reference/technique_model.ipynb #c05ea60c
+# %% ../../nbs/6_studies/reference/technique_model.ipynb #b5cf9287
 def sounding_frames(
     measures: np.ndarray,  # from `measures_of`
 ) -> np.ndarray:
@@ -105,7 +105,19 @@ def with_scaling(
     weights = weights / scaler.scale_[:, None]
     return np.vstack([weights, biases - scaler.mean_ @ weights])
 
+# %% ../../nbs/6_studies/reference/technique_model.ipynb #a00ec6a1
+def _row_weights(rows: pd.DataFrame, count: pd.Series) -> pd.Series:
+    "How much each row counts in training, given its number of frames."
+    technique = rows["technique"]
+    synthetic = rows["singer"] == SYNTHETIC
+    singers = rows["singer"].mask(synthetic).groupby(technique).transform("nunique")
+    weight = np.sqrt(count)
+    weight /= np.sqrt(weight.groupby([technique, rows["singer"]]).transform("sum"))
+    weight *= singers.mask(synthetic, _ENOUGH) / weight.groupby([technique, synthetic]).transform("sum")
+    rare = (singers < _ENOUGH) & (technique != _SONG)
+    return weight * (np.where(rare, 0.35, 1) / weight.groupby(technique).transform("sum"))
 
+# %% ../../nbs/6_studies/reference/technique_model.ipynb #cd458b36
 def fit_weights(
     rows: pd.DataFrame,  # from `measure_takes` and `measure_synthetic`
     classes: list[str],  # in alphabetical order
@@ -115,18 +127,11 @@ def fit_weights(
         rows = pd.concat([rows, rows[rows["song"]].assign(technique=_SONG)], ignore_index=True)
     frames = rows["measures"].map(sounding_frames)
     count = frames.map(len)
-    technique = rows["technique"]
-    synthetic = rows["singer"] == SYNTHETIC
-    singers = rows["singer"].mask(synthetic).groupby(technique).transform("nunique")
-    weight = np.sqrt(count)
-    weight /= np.sqrt(weight.groupby([technique, rows["singer"]]).transform("sum"))
-    weight *= singers.mask(synthetic, _ENOUGH) / weight.groupby([technique, synthetic]).transform("sum")
-    weight *= np.where((singers < _ENOUGH) & (technique != _SONG), 0.35, 1) / weight.groupby(technique).transform("sum")
-    weight = np.repeat((weight / count).to_numpy(), count)
+    weight = np.repeat((_row_weights(rows, count) / count).to_numpy(), count)
     inputs = np.vstack(list(frames)).astype(float)
     scaler = StandardScaler().fit(inputs)
     regression = LogisticRegression(alpha=100 / 3, max_iter=500)
-    regression.fit(scaler.transform(inputs), np.repeat(technique.to_numpy(), count), weight / weight.mean())
+    regression.fit(scaler.transform(inputs), np.repeat(rows["technique"].to_numpy(), count), weight / weight.mean())
     layer = np.zeros((inputs.shape[1] + 1, len(classes) + 1))
     layer[-1] = -1000
     known = [[*classes, _SONG].index(name) for name in regression.classes_]
@@ -134,7 +139,7 @@ def fit_weights(
     layer[:, known] = fitted if len(known) > 2 else fitted * [-0.5, 0.5]  # Two classes share one score.
     return layer
 
-# %% ../../nbs/6_studies/reference/technique_model.ipynb #5556c90f
+# %% ../../nbs/6_studies/reference/technique_model.ipynb #0d8b0215
 def held_out_layers(
     rows: pd.DataFrame,  # as for `fit_weights`
     classes: list[str],  # in alphabetical order
@@ -160,7 +165,7 @@ def held_out_frames(
     index = pd.MultiIndex.from_frame(rows[["path", "singer", "technique"]]).repeat([len(part) for part in scores])
     return pd.DataFrame(np.vstack(scores), index, classes).dropna()
 
-
+# %% ../../nbs/6_studies/reference/technique_model.ipynb #76190a32
 def balancing(
     frames: pd.DataFrame,  # from `held_out_frames`
 ) -> np.ndarray:
@@ -185,7 +190,21 @@ def take_answers(
     answers = shares.groupby(["path", "singer", "technique"]).mean().idxmax(axis=1).rename("answer").reset_index()
     return answers.assign(right=answers["answer"] == answers["technique"])
 
-# %% ../../nbs/6_studies/reference/technique_model.ipynb #b5cf9287
+# %% ../../nbs/6_studies/reference/technique_model.ipynb #e9e896d7
+def _card(takes: pd.DataFrame, answers: pd.DataFrame, tested: list[str]) -> dict[str, Any]:
+    "What a model has learned from, and how its held-out `take_answers` went."
+    counts = answers.groupby("technique").agg(
+        singers=("singer", "nunique"), takes=("right", "size"), right=("right", "sum")
+    )
+    counts["tested"] = counts.index.isin(tested)
+    balanced = (counts["right"] / counts["takes"])[tested].mean()
+    return {
+        "data": f"Trained on {len(takes)} recordings by {takes['singer'].nunique()} singers, and on synthetic voices.",
+        "results": f"Balanced accuracy for takes of held-out singers: {balanced:.2f} over {len(tested)} techniques.",
+        "techniques": counts.reset_index().to_dict("records"),
+    }
+
+# %% ../../nbs/6_studies/reference/technique_model.ipynb #ad25944a
 def train_technique_model(
     takes: pd.DataFrame,  # path, singer, technique, song (sung with words), and optionally test (counts on the card)
     *,
@@ -205,22 +224,12 @@ def train_technique_model(
     divisor = temperature_of(held_out_frames(real[real["technique"].isin(tested)], layers, classes))
     judged = real[(real["copy"] == 0) & real.get("test", True)]
     answers = take_answers(held_out_frames(judged, layers, classes) / divisor)
-    counts = answers.groupby("technique").agg(
-        singers=("singer", "nunique"), takes=("right", "size"), right=("right", "sum")
-    )
-    counts["tested"] = counts.index.isin(tested)
-    balanced = (counts["right"] / counts["takes"])[tested].mean()
-    card = {
-        "data": f"Trained on {len(takes)} recordings by {takes['singer'].nunique()} singers, and on synthetic voices.",
-        "results": f"Balanced accuracy for takes of held-out singers: {balanced:.2f} over {len(tested)} techniques.",
-        "techniques": counts.reset_index().to_dict("records"),
-        "temperature": round(divisor, 3),
-    }
+    card = _card(takes, answers, tested) | {"temperature": round(divisor, 3)}
     return TechniqueModel(
         fit_weights(rows, classes) / divisor, detector or load_technique_model().detector, classes, card
     )
 
-
+# %% ../../nbs/6_studies/reference/technique_model.ipynb #589c83bd
 def retrain(
     source: PathLike,  # VocalSet, a folder of LABEL/SINGER_*.wav, or a CSV file of path, label and singer
     folder: PathLike,  # gets techniques.safetensors and its card, techniques.txt

@@ -20,9 +20,9 @@ from ..basics.errors import PathLike
 from ..basics.features import Features
 from ..basics.files import write_table
 from ..basics.viewer import Activity, Curves, Intervals, Table, Viewer, clock, encode_sound, save_labels
-from ..learning.checkpoints import read_tensors
+from ..learning.array_files import read_arrays
 from ..signals.hcqt import NOTE_NAMES
-from ..signals.pitch import track_pitch, vibrato
+from ..signals.pitch import vibrato
 from ..singing.acoustics import by_second, voice_curves
 from ..singing.techniques import TechniqueModel, load_technique_model
 
@@ -50,7 +50,7 @@ def _note_edges(cents: np.ndarray) -> list[int]:
     steps, _ = signal.find_peaks(np.abs(padded[24:] - padded[:-24]), height=60, distance=15, prominence=30)
     return [0, *steps, len(cents)]
 
-
+# %% ../../nbs/7_tools/reference/singing_report.ipynb #636117c4
 def sung_notes(
     pitch: Features,  # from `track_pitch`
 ) -> pd.DataFrame:
@@ -71,7 +71,7 @@ def sung_notes(
                 rows.append((note.times[0], note.times[-1] + 0.01, name, round(middle - 100 * key), rate, extent))
     return pd.DataFrame(rows, columns=_NOTE_COLUMNS)
 
-
+# %% ../../nbs/7_tools/reference/singing_report.ipynb #01a97e08
 def technique_stretches(
     probabilities: Features,  # from `techniques`
 ) -> pd.DataFrame:
@@ -112,7 +112,7 @@ class VoiceAnalysis:
             lines.append(f"Vibrato on {count}, typically at {rate:.1f} Hz and {extent:.0f} cents to each side.")
         return lines
 
-
+# %% ../../nbs/7_tools/reference/singing_report.ipynb #034dfefc
 def analyse_voice(
     path: PathLike,  # a recording
     model: TechniqueModel,  # from `load_technique_model`
@@ -120,7 +120,8 @@ def analyse_voice(
     "Techniques, pitch, breathiness and notes. All are left out where no voice sings alone."
     curves = voice_curves(path)
     probabilities = model.probabilities(by_second(curves))
-    tracked = without_slips(track_pitch(path))
+    hertz = np.where(curves["voiced"].values, 2 ** curves["height"].values.astype(float), np.nan)
+    tracked = without_slips(Features(hertz, curves.times))
     heard = probabilities.at(tracked.times).to_frame()
     pitch = Features(np.where(heard.notna().all(axis=1), tracked.values, np.nan), tracked.times)
     noise = ndimage.median_filter(curves["noise from 2200 Hz"].values, 15)
@@ -133,7 +134,7 @@ def analyse_voice(
         probabilities, pitch, Features(percent, pitch.times), technique_stretches(probabilities), notes
     )
 
-# %% ../../nbs/7_tools/reference/singing_report.ipynb #034dfefc
+# %% ../../nbs/7_tools/reference/singing_report.ipynb #9a6d4a79
 def trust(
     model: TechniqueModel,  # with its card
 ) -> list[str]:
@@ -145,7 +146,7 @@ def trust(
         lines.append(f"Not tested, for lack of real singers: {untested}.")
     return lines
 
-
+# %% ../../nbs/7_tools/reference/singing_report.ipynb #0af121f9
 def _technique_lane(stretches: pd.DataFrame) -> Intervals:
     return Intervals(
         "Technique",
@@ -174,7 +175,7 @@ def _note_table(notes: pd.DataFrame) -> Table:
     note = "Cents count from equal temperament at 440 Hz. Vibrato is measured on notes of at least 0.4 s."
     return Table("Notes", columns, starts=notes["start"], stops=notes["stop"], note=note)
 
-
+# %% ../../nbs/7_tools/reference/singing_report.ipynb #6995dcc0
 def voice_page(
     path: PathLike,  # the recording
     found: VoiceAnalysis,  # from `analyse_voice`
@@ -201,7 +202,7 @@ def voice_page(
         return Viewer(Path(path).name, [sound], lanes[-1:], summary=found.summary())
     return Viewer(Path(path).name, [sound], lanes, panels, found.summary() + trust(model))
 
-# %% ../../nbs/7_tools/reference/singing_report.ipynb #9a6d4a79
+# %% ../../nbs/7_tools/reference/singing_report.ipynb #59f3bfa4
 FILES = ["report.html", "techniques.csv", "techniques.txt", "notes.csv", "notes.txt", "timeline.csv"]
 
 
@@ -209,9 +210,9 @@ def is_technique_model(
     path: PathLike,  # the file of a singing classifier
 ) -> bool:
     "Whether `load_technique_model` opens it. Otherwise `load_classifier` does."
-    return "card" in read_tensors(path, "singing classifier")[1]
+    return "card" in read_arrays(path, "singing classifier")[1]
 
-
+# %% ../../nbs/7_tools/reference/singing_report.ipynb #63de1eb7
 def report_voice(
     path: PathLike,  # a recording
     folder: PathLike,  # gets the `FILES`
