@@ -11,6 +11,7 @@ import pandas as pd
 from xvrep_nb.basics.files import write_table
 from xvrep_nb.singing.clips import public_clips
 from xvrep_nb.singing.evaluation import splits
+from xvrep_nb.singing.recipes import WIDE
 from xvrep_nb.studies.singing import run_experiment
 
 SIX = ["belt", "breathy", "lip_trill", "straight", "vibrato", "vocal_fry"]
@@ -21,7 +22,7 @@ def main(path: str) -> None:
     """Write each method's balanced accuracy for clips and for whole takes, and what each fold chose."""
     clips = public_clips()
     clips = clips[clips["technique"].isin(SIX)]
-    comparison = run_experiment("nested", clips, repeats=FOLDS)
+    comparison = run_experiment("nested", clips, repeats=FOLDS, recipe=WIDE)
     tested = pd.concat([clips[test] for test in splits(clips, repeats=FOLDS)])
     whole = ~tested["path"].str.contains("one_second").to_numpy()
     table = comparison.table()[["Balanced", "Balanced SE"]].set_axis(["Clips", "Clips SE"], axis=1)

@@ -38,8 +38,9 @@ def _train(network: SingingNetwork, inputs: Inputs, codes: np.ndarray, settings:
         batch = inputs[rows]
         with fast_precision(inputs.device):
             scores = network(batch).float()
+        loss = functional.cross_entropy(scores, targets[rows], label_smoothing=recipe.smoothing)
         right = scores.argmax(1) == targets[rows]
-        return {"loss": functional.cross_entropy(scores, targets[rows]), "accuracy": right.float().mean()}
+        return {"loss": loss, "accuracy": right.float().mean()}
 
     def step(rng: np.random.Generator) -> dict[str, torch.Tensor]:
         rows = rng.choice(len(codes), recipe.batch, p=chances / chances.sum())

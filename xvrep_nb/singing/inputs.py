@@ -16,6 +16,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import torch
+from scipy.fft import dct
 
 from .. import __version__
 from ..basics.audio import load_audio, peak_normalise
@@ -38,8 +39,6 @@ def hand_crafted(
     recipe: SingingRecipe,  # the grid and the pitch tracker
 ) -> torch.Tensor:
     "The means of 20 MFCCs, vibrato rate and vibrato extent, as (clips, 22)."
-    from scipy.fft import dct
-
     powers = mel_bank(recipe.grid) @ stft_magnitude(clips.cpu(), recipe.grid.fft, recipe.grid).square()
     rows = []
     for clip, power in zip(clips.cpu().numpy(), powers.numpy(), strict=True):
@@ -80,7 +79,7 @@ def clips_at(
 # %% ../../nbs/5_singing/reference/inputs.ipynb #6f49bdad
 _LARGEST = 150_000  # numbers in a clip that are worth keeping
 _PART = 2**20  # bytes of samples that a thread transforms at a time
-_ROOM = 250e6  # bytes of clips that training may hold without a GPU
+_ROOM = 150e6  # bytes of clips that training may hold without a GPU
 
 
 @lru_cache(maxsize=20_000)

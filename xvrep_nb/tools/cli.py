@@ -421,6 +421,7 @@ def _compare_singing(args: argparse.Namespace, clips: Any, experiments: Sequence
     _option("--repeats", "how many splits (default: 5)", "N", type=_at_least(0), default=5),
     _option("--seconds", "the length of a clip (default: 3, or less if your recordings are shorter)", type=float),
     _option("--steps", "train each network for so many batches (default: by the scale)", "N", type=_at_least(0)),
+    _option("--wide", "train the wider networks of the recorded tables, at classroom scale", action="store_true"),
     _option("--tracker", "the pitch tracker of the hand-crafted features", choices=("yin", "crepe"), default="yin"),
     _option("--classifier", "to save (default: Multi-2)", choices=(*_REPRESENTATIONS, "none"), default="Multi-2"),
     _option("--head", "of the saved classifier's network", choices=("flatten", "average"), default="flatten"),
@@ -432,14 +433,14 @@ def _singing(args: argparse.Namespace) -> None:
     from xvrep_nb.singing.classifiers import train_classifier
     from xvrep_nb.singing.clips import open_clips
     from xvrep_nb.singing.extractors import Extractor
-    from xvrep_nb.singing.recipes import current_recipe
+    from xvrep_nb.singing.recipes import WIDE, current_recipe
     from xvrep_nb.singing.vocalset import download_vocalset
 
     if args.download and args.folder:
         raise InputError("Name a folder or pass --download, but not both.")
     if args.retrain:
         return _retrain(args, download_vocalset() if args.download else args.folder)
-    recipe = replace(current_recipe(), tracker=args.tracker)
+    recipe = replace(WIDE if args.wide else current_recipe(), tracker=args.tracker)
     recipe = recipe if args.steps is None else replace(recipe, steps=args.steps, epochs=0)
     experiments = [name for name in _EXPERIMENTS if name in args.experiments or "all" in args.experiments]
     saved = args.output / "classifier.safetensors"
@@ -513,7 +514,6 @@ def _is_classifier(path: Path) -> bool:
 )
 def _techniques(args: argparse.Namespace) -> int:
     "name the singing techniques in some recordings, and measure their vibrato and breathiness"
-    from xvrep_nb.singing.classifiers import load_classifier
     from xvrep_nb.singing.techniques import load_technique_model, techniques
     from xvrep_nb.tools.singing_report import FILES, is_technique_model, report_voice, trust
 
@@ -521,6 +521,8 @@ def _techniques(args: argparse.Namespace) -> int:
     if not args.recordings:
         raise InputError(f"{file}: this is a classifier. Name the recordings after it.")
     if file and not is_technique_model(file):
+        from xvrep_nb.singing.classifiers import load_classifier  # Only this kind needs torch.
+
         return _label_clips(args, partial(load_classifier(file).label, hop=args.hop))
     if args.hop:
         raise InputError("This classifier answers ten times a second. Leave out --hop.")
