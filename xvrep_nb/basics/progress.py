@@ -11,7 +11,6 @@ from typing import Any
 
 from tqdm.auto import tqdm
 
-
 # %% ../../nbs/0_basics/reference/progress.ipynb #e1cc552d
 def progress(
     items: Iterable[Any],  # what is looped over
@@ -28,6 +27,9 @@ def parallel_map[Item, Result](
     label: str,  # what is being done
 ) -> list[Result]:
     "`function` of each item, in order, with one thread for each core."
+    if len(items) < 2:
+        return [function(item) for item in items]
+
     from joblib import Parallel, delayed
     from threadpoolctl import threadpool_limits
 
