@@ -2,8 +2,9 @@
 
 python benchmarks/training.py
 
-This finds the steps that each way needs, and records them in results/training. It takes minutes on a GPU, and most of
-a day on two cores. The performance page multiplies those steps by the time of a step on its own processor.
+This finds the steps that each way needs, and records them in results/training. It wants a GPU: on two cores, one
+run of the reference takes over 20 minutes. The performance page multiplies those steps by the time of a step on its
+own processor.
 """
 
 import time
@@ -129,12 +130,12 @@ class Way:
         return network
 
     def step_seconds(self, corpus: Corpus) -> float:
-        """The median time of a step, over three seconds or at least two steps. The first step is not counted."""
+        """The median time of a step, over at least three seconds. The first step is not counted."""
         ends = []
 
         def enough(history: History) -> bool:
             ends.append(time.perf_counter())
-            return len(ends) > 2 and ends[-1] - ends[0] > 3
+            return ends[-1] - ends[0] > 3
 
         self.train(corpus, 100, 0, enough)
         return float(np.median(np.diff(ends)))
@@ -157,22 +158,19 @@ def race(name: str, training: Corpus, accuracy: Callable[[Network], float]) -> p
     for steps in LENGTHS:
         found = [accuracy(WAYS[name].train(training, steps, seed)) for seed in SEEDS]
         print(name, steps, *found, flush=True)
-        rows += [(name, steps, seed, value) for seed, value in zip(SEEDS, found, strict=True)]
+        rows.append((name, steps, len(found), min(found), np.mean(found), max(found)))
         if min(found) >= GOAL:
             break
-    return pd.DataFrame(rows, columns=["way", "steps", "seed", "accuracy"])
+    return pd.DataFrame(rows, columns=["way", "steps", "seeds", "lowest", "mean", "highest"]).round(4)
 
 
 def standings(runs: pd.DataFrame, training: Corpus) -> pd.DataFrame:
-    """The last runs of each way, with the time that they take on this device. A way that never arrived has none."""
-    last = runs[runs["steps"] == runs.groupby("way")["steps"].transform("max")]
-    ways = last.groupby("way", sort=False).agg(
-        steps=("steps", "first"), lowest=("accuracy", "min"), highest=("accuracy", "max")
-    )
+    """The longest runs of each way, with the time that they take on this device."""
+    ways = runs.groupby("way", sort=False).last()
     ways["step seconds"] = [WAYS[name].step_seconds(training) for name in ways.index]
-    ways["seconds"] = (ways["steps"] * ways["step seconds"]).where(ways["lowest"] >= GOAL)
+    ways["seconds"] = ways["steps"] * ways["step seconds"]
     ways["sooner by"] = ways["seconds"][list(REFERENCES)].min() / ways["seconds"]
-    return ways.reset_index()
+    return ways
 
 
 METHOD = """
@@ -192,14 +190,21 @@ ratio at their end has not been measured."""
 def section() -> Iterator[str]:
     """The recorded steps of each way, times its seconds a step on this processor."""
     ways = standings(pd.read_csv(FOLDER / "runs.csv"), corpora()[0])
+    arrived = ways["lowest"] >= GOAL
+    best = ways["seconds"][list(REFERENCES)].idxmin()
+    bound = "" if arrived[best] else "over "
+    ways["sooner by"] = ways["sooner by"].map(f"{bound}{{:.1f}}×".format).where(arrived, "not there")
     yield (
-        f"How soon does the paper's network order {GOAL:.1%} of 2,000 triplets of other works and orchestras rightly? "
-        "Each way makes ever longer runs, until all three seeds get there. Those steps were counted on a GPU, and are "
-        "in `results/training`. **The time is those steps times the time of a step, measured here**, and the last column "
-        "compares it with the better reference.\n"
+        f"How soon does the paper's network get {GOAL:.1%} of 2,000 triplets of other works and orchestras right? "
+        "A way has arrived when every seed has. Its steps are those recorded in `results/training`. **The time is "
+        "those steps times the time of a step, measured here.** The last column compares it with the quicker "
+        f"reference, *{best}*.\n"
     )
-    columns = {"Way": "", "Steps": "{}", "Lowest": "{:.1%}", "Highest": "{:.1%}", "A step (s)": "{:.2f}"}
-    yield from table(columns | {"Time (s)": "{:.0f}", "Sooner by": "{:.1f}×"}, ways.itertuples(index=False))
+    if bound:
+        yield "That reference was stopped short of the goal, so the ratios are lower bounds.\n"
+    columns = {"Way": "", "Steps": "{}", "Seeds": "{}", "Lowest accuracy": "{:.1%}", "A step (s)": "{:.2f}"}
+    rows = ways.drop(columns=["mean", "highest"]).itertuples()
+    yield from table(columns | {"Time (s)": "{:.0f}", "Sooner by": "{}"}, rows)
     yield METHOD
 
 
@@ -210,7 +215,7 @@ def main() -> None:
     print("Untrained", *(accuracy(standardise(xv.new_model("paper", seed=seed), training)) for seed in SEEDS))
     runs = pd.concat([race(name, training, accuracy) for name in WAYS], ignore_index=True)
     write_table(runs, FOLDER / "runs.csv")
-    write_table(standings(runs, training).round(4), FOLDER / "standings.csv")
+    write_table(standings(runs, training).round(4).reset_index(), FOLDER / "standings.csv")
 
 
 if __name__ == "__main__":
