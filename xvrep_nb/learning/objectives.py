@@ -67,7 +67,7 @@ def quick_recipe(
 ) -> Recipe:
     "The recipe of the live experiments, with the steps of the scale in force."
     batching = Batching(4, 4, 8, across=True)
-    recipe = Recipe("tiny", by_scale(3, 150, 3_000), 1e-2, optimiser="muon", batching=batching, loss="infonce")
+    recipe = Recipe("tiny", by_scale(3, 150, 3_000), batching=batching, loss="infonce")
     return replace(recipe, **changes)
 
 # %% ../../nbs/3_learning/reference/objectives.ipynb #22d883e3
