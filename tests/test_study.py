@@ -6,11 +6,13 @@ import pytest
 
 from xvrep_nb.basics.errors import InputWarning
 from xvrep_nb.learning.objectives import default_recipe
-from xvrep_nb.studies import testbed
+from xvrep_nb.studies import real, testbed
 from xvrep_nb.studies.demo import demo_corpus
 from xvrep_nb.studies.evaluation import FILES, evaluate
 from xvrep_nb.studies.exhibits import probe_table
 from xvrep_nb.studies.study import claims, misaligned, side_studies
+from xvrep_nb.versions.corpus import Corpus
+from xvrep_nb.versions.scores import read_score
 from xvrep_nb.versions.splits import split
 
 
@@ -116,3 +118,19 @@ def test_an_evaluation_says_first_what_it_skips_and_deletes_nothing(parts, tmp_p
     assert (tmp_path / "table2.csv").read_text() == "mine" and {path.name for path in tmp_path.iterdir()} < set(FILES)
     retrieval = pd.read_csv(tmp_path / "measures.csv", index_col=0)["retrieval"]
     assert "CV" not in retrieval and retrieval["untrained"] > retrieval["noise"] + 0.2
+
+
+def test_whole_movements_get_the_double_bass_that_their_scores_lack(data):
+    written = read_score(data / "recordings/mozart_k525_1/score.mid").notes
+    played = read_score(real._with_double_bass(data / "recordings/mozart_k525_1/score.mid")).notes
+    basses = played["instrument"] == "contrabass"
+    assert sorted(played["pitch"][basses] + 12) == sorted(written["pitch"][written["instrument"] == "cello"])
+    assert sorted(played["pitch"][~basses]) == sorted(written["pitch"])
+
+
+def test_the_long_real_tests_come_only_when_asked_for(monkeypatch):
+    """The bundled models have learned from the movements."""
+    for maker in ("excerpts", "trios", "winterreise", "movements", "mozart_40"):
+        monkeypatch.setattr(real, maker, lambda: Corpus(()))
+    assert list(real.real_tests()) == ["real excerpts", "TRIOS", "Winterreise"]
+    assert list(real.real_tests(long=["Mozart 40"]))[3:] == ["Mozart 40"]

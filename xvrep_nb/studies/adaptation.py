@@ -50,7 +50,7 @@ class Pool:
         "One clip."
         return self.clips[np.searchsorted(self.ends, rng.uniform(0, self.ends[-1]))]
 
-
+# %% ../../nbs/6_studies/reference/adaptation.ipynb #47e83b8c
 def segment(
     clip: Clip,  # to cut from
     centre: float,  # a frame of the clip
@@ -80,7 +80,7 @@ def mixed(x: Tensor, other: Tensor, decibels: float) -> Tensor:
     "Two segments sounding together, the second with a gain."
     return x.square().addcmul_(other, other, value=10 ** (decibels / 10)).sqrt_()
 
-
+# %% ../../nbs/6_studies/reference/adaptation.ipynb #7c993777
 def disturbed(x: Tensor, noises: Pool, rng: np.random.Generator) -> Tensor:
     "The segment, at times with faint hum or noise, or with loud clicks."
     if rng.random() < 0.65:
@@ -110,7 +110,7 @@ def _labelled_segment(pool: Pool, length: int, rng: np.random.Generator) -> tupl
     x, frames = segment(clip, rng.uniform(0.05, 0.95) * len(clip.spectrum), length, rng.integers(-6, 7), rng)
     return x, np.where(frames[:, None] < 0, 0, clip.labels[frames])
 
-
+# %% ../../nbs/6_studies/reference/adaptation.ipynb #2534644f
 class InstrumentLoss:
     "Draws a batch, and measures how well a network names its instruments."
 

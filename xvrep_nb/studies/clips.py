@@ -95,7 +95,7 @@ _OTHERS = (
 _SOLOISTS = (*INSTRUMENTS, *WINDS, "violin", "cello", "piano", "other", "other", "other", "other")
 _PLAYING = replace(CONCERT, wet=(-16, 4), reverb=(0.6, 2.6), noise=(-60, -28), balance=3.0, detune=6.0)
 
-
+# %% ../../nbs/6_studies/reference/clips.ipynb #945fe15e
 @dataclass(frozen=True)
 class Studio:
     "What the renders are played with."
@@ -126,7 +126,7 @@ class Studio:
             )
         return in_hall(samples, rng), replace(score, notes=notes), warp
 
-# %% ../../nbs/6_studies/reference/clips.ipynb #945fe15e
+# %% ../../nbs/6_studies/reference/clips.ipynb #33161f1c
 def _arranged(score: Score, kind: str, rng: np.random.Generator) -> tuple[Score, str | None]:
     "The notes for a kind of clip, and the label that takes over all parts, if there is one."
     match kind:
@@ -146,7 +146,7 @@ def _arranged(score: Score, kind: str, rng: np.random.Generator) -> tuple[Score,
             return line, None if player in INSTRUMENTS else player
     return score, None
 
-
+# %% ../../nbs/6_studies/reference/clips.ipynb #2bdb0578
 def rendered_clip(
     work: str,  # a name for the passage
     score: Score,  # its notes

@@ -46,7 +46,7 @@ class Source:
         "Who plays, as the file is named."
         return Path(self.name).stem
 
-
+# %% ../../nbs/6_studies/reference/real_clips.ipynb #ab7a66d8
 _ORCHESTRA = (*WINDS, "timpani", *STRINGS)
 _CLASSICAL = tuple(name for name in _ORCHESTRA if name != "trombone")
 _CONCERTO = ("oboe", "bassoon", "horn", *STRINGS, "piano")
@@ -88,7 +88,7 @@ def labelled(
     labels[np.isin(LABELS, source.unknown)] = np.nan
     return Clip(source.kind, source.name, spectrum.values.T.astype(np.float16, order="C"), labels.T, times), played
 
-
+# %% ../../nbs/6_studies/reference/real_clips.ipynb #bf44c026
 def clips_of(
     source: Source,  # one of `SOURCES`
     origin: Network,  # the model that we start from
@@ -114,7 +114,7 @@ def clips_of(
         )
     return clips
 
-# %% ../../nbs/6_studies/reference/real_clips.ipynb #bf44c026
+# %% ../../nbs/6_studies/reference/real_clips.ipynb #36d8fdca
 def voice_clips() -> list[Clip]:
     "The takes of VocalSet in the data folder, each in two rooms. A voice sings down to 26 dB below its peak."
     clips = []
@@ -128,7 +128,7 @@ def voice_clips() -> list[Clip]:
             clips.append(Clip(voice, path.stem, wet.values.T.astype(np.float16, order="C"), labels, wet.times))
     return clips
 
-
+# %% ../../nbs/6_studies/reference/real_clips.ipynb #07d93634
 def real_clips(
     origin: Network,  # the model that we start from
     studio: Studio,  # plays the scores

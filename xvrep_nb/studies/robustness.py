@@ -73,7 +73,7 @@ def symphonic_scores(
         np.abs(np.bincount((10 * heard).astype(int), heard - played)).sum() / len(heard),
     )
 
-
+# %% ../../nbs/6_studies/reference/robustness.ipynb #9373b156
 def absent_and_present(
     model: Network,  # names instruments
 ) -> Iterator[Row]:
