@@ -105,7 +105,7 @@ def nearest_times(
     best = [(a[:, start : start + size].T @ b).argmax(1) for start in range(0, a.shape[1], size)]
     return np.where(a.any(0), times[np.concatenate(best)], np.nan)
 
-
+# %% ../../nbs/4_analysis/04_measures.ipynb #684a7aa2
 def retrieval(
     features_a: Features,  # of one version; frames are taken as they are
     features_b: Features,  # of another
