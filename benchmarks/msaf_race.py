@@ -10,51 +10,38 @@ import json
 import os
 import subprocess
 import tempfile
-import time
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 import soundfile
-from common import table
+from common import table, timed
 
 import xvrep_nb as xv
 from xvrep_nb.basics.audio import RATE
 from xvrep_nb.basics.downloads import fetch
 
 RECORDING = "recordings/handel_queen_of_sheba/advent_chamber.ogg"
-RUNS = 3  # after one that is not counted
-METHODS = {"sf": "fmc2d", "foote": "fmc2d", "scluster": "scluster"}  # MSAF's names for boundaries, and for labels
 _MSAF = """import json, os, sys, time, msaf
-audio, runs, methods = sys.argv[1], int(sys.argv[2]), json.loads(sys.argv[3])
-times = {name: [] for name in methods}
-for name, labels in methods.items():
-    for _ in range(1 + runs):
-        start = time.perf_counter()
-        msaf.process(audio, boundaries_id=name, labels_id=labels)
-        times[name].append(time.perf_counter() - start)
-        os.remove(msaf.config.features_tmp_file)
-print(json.dumps({name: min(seconds[1:]) for name, seconds in times.items()}))"""
-
-
-def our_seconds(path: Path) -> float:
-    """The shortest time of `xv.sections` after its first run."""
-    times = []
-    for _ in range(1 + RUNS):
-        start = time.perf_counter()
-        xv.sections(path)
-        times.append(time.perf_counter() - start)
-    return min(times[1:])
+def seconds():
+    start = time.perf_counter()
+    msaf.process(sys.argv[1], boundaries_id="sf", labels_id="fmc2d")
+    return time.perf_counter() - start
+seconds()
+os.remove(msaf.config.features_tmp_file)
+print(json.dumps({"MSAF": seconds(), "MSAF, from the features that it has stored": seconds()}))"""
 
 
 def rows(python: str, folder: Path) -> Iterator[tuple[str, float, float]]:
-    """Each method, with its seconds and their ratio to ours."""
+    """Each program, with its seconds and their ratio to ours."""
     (path := folder / "audio" / "piece.wav").parent.mkdir()  # MSAF writes its results beside that folder.
     soundfile.write(path, xv.load_audio(fetch(RECORDING), rate=2 * RATE)[: 180 * 2 * RATE], 2 * RATE)
-    ours = our_seconds(path)
+    xv.sections(path)
+    ours, _ = timed(partial(xv.sections, path))
     yield "`xv.sections`", ours, 1
-    command = [Path(python).absolute(), "-I", "-W", "ignore", "-c", _MSAF, path, str(RUNS), json.dumps(METHODS)]
+    command = [Path(python).absolute(), "-I", "-W", "ignore", "-c", _MSAF, path]
     for name, seconds in json.loads(subprocess.check_output(command, cwd=folder).splitlines()[-1]).items():
-        yield f"MSAF: `{name}`, labels by `{METHODS[name]}`", seconds, seconds / ours
+        yield name, seconds, seconds / ours
 
 
 def section() -> Iterator[str]:
@@ -63,12 +50,12 @@ def section() -> Iterator[str]:
         return
     yield (
         "From a file to labelled sections, for three minutes of Handel's *Arrival of the Queen of Sheba* as a 44.1 kHz "
-        "WAV file. Both programs have run once before, and neither keeps features from one run to the next. "
-        "`sf` is MSAF's default."
+        "WAV file. Both programs have run once before, and ours keeps nothing from one run to the next. "
+        "MSAF has its default method for boundaries, `sf`, and `fmc2d` for labels."
     )
     yield ""
     with tempfile.TemporaryDirectory() as folder:
-        columns = {"Method": "", "Time (s)": "{:.2f}", "Times ours": "{:.1f}"}
+        columns = {"Program": "", "Time (s)": "{:.2f}", "Times ours": "{:.1f}"}
         yield from table(columns, rows(python, Path(folder)))
 
 

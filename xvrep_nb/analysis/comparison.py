@@ -14,8 +14,9 @@ import pandas as pd
 
 from .placing import Placed, by_passages, by_score
 from .side_by_side import Comparison, named_files
-from ..basics.audio import RATE, load_audio
+from ..basics.audio import RATE
 from ..basics.errors import PathLike
+from ..basics.playback import recent_samples
 from ..basics.progress import parallel_map
 from ..versions.scores import Score
 
@@ -39,7 +40,7 @@ def measured(
     "The tempo and the level of each measure, and by how much each may be wrong."
     start, stop = version.table[["start", "stop"]].to_numpy().T
     early, late = (version.errors(times) for times in (start, stop))
-    samples = load_audio(version.path)
+    samples = recent_samples(version.path)
     level = levels(samples, start, stop)
     room = 0.4 * (stop - start)
     starts = start - early, start + np.minimum(early, room)
