@@ -54,6 +54,7 @@ def own_files(folder: Path, kind: str) -> dict[str, Path]:
 def run(name: str, recording: Path) -> tuple[float, list[float]]:
     """The seconds of a lesson on a recording, and those of each move of its explorers. An error is raised."""
     moves = []
+    copy = recording.copy(recording.with_stem("another performance"))
 
     def explore(function: Callable[..., Any], units: Any = None, **choices: Sequence[Any]) -> None:
         for row in itertools.product(*choices.values()):
@@ -65,7 +66,7 @@ def run(name: str, recording: Path) -> tuple[float, list[float]]:
     names = {"__name__": "__main__", "display": lambda *_: None}
     with patch.object(explorers, "explore", explore), redirect_stdout(io.StringIO()):
         for number, code in enumerate(code_cells(name)):
-            code = CHOICE.sub(lambda line: f"{line[1]} = {str(recording)!r}", code)
+            code = CHOICE.sub(lambda line: f"{line[1]} = {str(copy if 'another' in line[2] else recording)!r}", code)
             exec(compile(code, f"{name}, code cell {number}", "exec"), names)
             plt.close("all")
     return time.perf_counter() - start, moves

@@ -11,13 +11,13 @@ import pytest
 from browser import browser, visit  # noqa: F401
 
 import xvrep_nb as xv
+from xvrep_nb.analysis import matrices
 from xvrep_nb.analysis.side_by_side import Comparison, by_order
 from xvrep_nb.basics.audio import RATE
 from xvrep_nb.basics.playback import save_audio
 from xvrep_nb.tools.analysis import FILES, analyze, examine, view
-from xvrep_nb.tools.report import report
-from xvrep_nb.analysis import matrices
 from xvrep_nb.tools.comparison_report import write_comparison
+from xvrep_nb.tools.report import report
 from xvrep_nb.tools.search_report import search_report
 from xvrep_nb.versions.examples import example_score
 

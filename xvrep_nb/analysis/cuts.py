@@ -64,7 +64,7 @@ def left_out(
             what = "starts late" if first == 0 else "ends early" if last == len(written) - 1 else "makes a cut"
         yield what, run["measure"].min(), run["measure"].max(), at, at
 
-
+# %% ../../nbs/4_analysis/reference/cuts.ipynb #4ddc9075
 def added(
     played: pd.DataFrame,  # the measures of a version
     alignment: Alignment,  # from the score or the first version to this one

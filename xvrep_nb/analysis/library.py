@@ -139,7 +139,7 @@ def _files(path: Path, seen: set[str]) -> Iterator[Path]:
         if child.is_dir() or child.suffix.lower() in AUDIO_ENDINGS:
             yield from _files(child, seen)
 
-
+# %% ../../nbs/4_analysis/reference/library.ipynb #924ec866
 def recordings_in(
     places: Iterable[PathLike] | PathLike,  # files and folders
 ) -> list[Path]:

@@ -65,7 +65,7 @@ class Placed:
             "drift": 100 * (ending - opening),
         }
 
-
+# %% ../../nbs/4_analysis/reference/placing.ipynb #0ce95dde
 def _placed(name: str, path: Path, table: pd.DataFrame, events: list[Any], *rest: Any) -> Placed:
     kinds = {"version": str, "what": str, "first": "Int64", "last": "Int64", "start": float, "stop": float}
     structure = pd.DataFrame([(name, *event) for event in events], columns=list(kinds)).astype(kinds)

@@ -59,7 +59,7 @@ def section_table(
     "A table in which each section lasts until the next one starts."
     return pd.DataFrame({"start": starts, "stop": [*starts[1:], duration], "label": labels})
 
-
+# %% ../../nbs/4_analysis/reference/section_tables.ipynb #d0c6bfea
 def plot_sections(
     table: pd.DataFrame,  # with start, stop and label
     *,

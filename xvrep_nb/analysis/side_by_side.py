@@ -86,16 +86,7 @@ class Comparison(Drawable):
     @property
     def differences(self) -> pd.DataFrame:
         "The five largest changes of tempo and of level, ranked by what is left of them beyond their uncertainty."
-        parts = []
-        for quantity, unit in ("tempo", "%"), ("level", "dB"):
-            own = {f"{quantity}_{name}": name for name in ("change", "uncertainty", "distinct")}
-            rows = self.table.rename(columns=own).dropna(subset="change").assign(quantity=quantity, unit=unit)
-            beyond = rows["change"].abs() - rows["uncertainty"]
-            if quantity == "tempo":  # Half as fast is as far off as twice as fast.
-                beyond /= 1 + rows["change"].clip(upper=0) / 100
-            parts.append(rows.loc[beyond.nlargest(5).index])
-        columns = "version against measure turn start stop quantity change uncertainty unit distinct"
-        return pd.concat(parts, ignore_index=True)[columns.split()]
+        return _differences(self.table)
 
     def same_place(self, version: str, seconds: Any, other: str) -> Any:
         "The seconds in `other` for seconds in `version`; NaN where it does not play that place."
@@ -105,22 +96,42 @@ class Comparison(Drawable):
         "Draw tempo and level. A hollow mark differs from the first version by less than the uncertainty."
         return _plot(self)
 
-    def _tables(self) -> dict[str, pd.DataFrame]:
-        versions = self.versions.drop(columns="path")
-        titles = [f"Versions (tempo in {self.tempo_unit}, gain in dB, tuning and drift in cents)", "Repeats and cuts"]
-        tables = dict(zip([*titles, "Largest differences"], [versions, self.structure, self.differences], strict=True))
-        shown = {title: table.rename(columns={"measure": self.unit}).round(1) for title, table in tables.items()}
-        return {title: table.astype(object).where(table.notna(), "") for title, table in shown.items() if len(table)}
-
     def __repr__(self) -> str:
-        return "\n\n".join(f"{title}\n{table.to_string(index=False)}" for title, table in self._tables().items())
+        return "\n\n".join(f"{title}\n{table.to_string(index=False)}" for title, table in _tables(self).items())
 
     def _ipython_display_(self) -> None:
-        from IPython.display import HTML, Image, display
+        _display(self)
 
-        display(Image(self._repr_png_()))
-        for title, table in self._tables().items():
-            display(HTML(f"<b>{html.escape(title)}</b>{table.to_html(index=False)}"))
+# %% ../../nbs/4_analysis/reference/side_by_side.ipynb #7e5bae06
+def _differences(table: pd.DataFrame) -> pd.DataFrame:
+    parts = []
+    for quantity, unit in ("tempo", "%"), ("level", "dB"):
+        own = {f"{quantity}_{name}": name for name in ("change", "uncertainty", "distinct")}
+        rows = table.rename(columns=own).dropna(subset="change").assign(quantity=quantity, unit=unit)
+        beyond = rows["change"].abs() - rows["uncertainty"]
+        if quantity == "tempo":  # Half as fast is as far off as twice as fast.
+            beyond /= 1 + rows["change"].clip(upper=0) / 100
+        parts.append(rows.loc[beyond.nlargest(5).index])
+    columns = "version against measure turn start stop quantity change uncertainty unit distinct"
+    return pd.concat(parts, ignore_index=True)[columns.split()]
+
+# %% ../../nbs/4_analysis/reference/side_by_side.ipynb #3aa07df2
+def _tables(comparison: Comparison) -> dict[str, pd.DataFrame]:
+    versions = comparison.versions.drop(columns="path")
+    titles = [f"Versions (tempo in {comparison.tempo_unit}, gain in dB, tuning and drift in cents)", "Repeats and cuts"]
+    tables = dict(
+        zip([*titles, "Largest differences"], [versions, comparison.structure, comparison.differences], strict=True)
+    )
+    shown = {title: table.rename(columns={"measure": comparison.unit}).round(1) for title, table in tables.items()}
+    return {title: table.astype(object).where(table.notna(), "") for title, table in shown.items() if len(table)}
+
+
+def _display(comparison: Comparison) -> None:
+    from IPython.display import HTML, Image, display
+
+    display(Image(comparison._repr_png_()))
+    for title, table in _tables(comparison).items():
+        display(HTML(f"<b>{html.escape(title)}</b>{table.to_html(index=False)}"))
 
 # %% ../../nbs/4_analysis/reference/side_by_side.ipynb #9a599f4f
 def _plot(comparison: Comparison) -> Any:

@@ -18,6 +18,7 @@ import av
 import numpy as np
 
 from .errors import InputError, InputWarning, existing_file
+from .progress import ahead
 
 # %% ../../nbs/0_basics/reference/media.ipynb #9cf039ec
 _LOSSLESS = ".wav .wave .w64 .rf64 .bwf .flac .aif .aiff .aifc .au .snd .caf .ape .wv .tta .alac .dsf .dff"
@@ -219,7 +220,7 @@ def read_blocks(
     "A recording as blocks of float32 (samples, channels), each with its sample rate."
     if isinstance(audio, str | os.PathLike):
         name = str(audio)
-        blocks = _file_blocks(existing_file(audio), max_hours)
+        blocks = ahead(_file_blocks(existing_file(audio), max_hours))
     else:
         name = "The array"
         blocks = _array_blocks(audio, sr, max_hours)

@@ -8,6 +8,7 @@ __all__ = ['load_excerpt']
 # %% ../../nbs/0_basics/reference/seeking.ipynb #1143810a
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 import av
 import numpy as np
@@ -40,7 +41,7 @@ def _after_jump(path: Path, start: float, stop: float) -> np.ndarray | None:
     return None
 
 # %% ../../nbs/0_basics/reference/seeking.ipynb #b64f72f1
-def _cut(frames: list[av.AudioFrame], start: float, stop: float) -> np.ndarray | None:
+def _cut(frames: list[Any], start: float, stop: float) -> np.ndarray | None:
     "The samples between two time stamps, if these frames reach them and hold as much sound as their stamps say."
     if len({(frame.sample_rate, frame.layout.name) for frame in frames}) != 1 or any(f.time is None for f in frames):
         return None

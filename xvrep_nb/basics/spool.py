@@ -11,7 +11,6 @@ import threading
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
@@ -73,13 +72,13 @@ def equal_parts(
 _IN_MEMORY = 4 * RATE * 180  # bytes: three minutes
 
 
-def _folder() -> Path | None:
+def _folder() -> str | None:
     "The cache's folder, or `None` for the system's temporary one if nothing can be written there."
     try:
         check_writable(settings().cache)
     except InputError:
         return None
-    return settings().cache
+    return str(settings().cache)
 
 # %% ../../nbs/0_basics/reference/spool.ipynb #6cdcc61b
 @contextmanager

@@ -46,7 +46,7 @@ def _in_silence(times: np.ndarray, form: pd.DataFrame, margin: float = 0.0) -> n
         inside &= (times < music.start - margin) | (times > music.stop + margin)
     return inside
 
-
+# %% ../../nbs/7_tools/reference/analysis.ipynb #ba2d62e8
 def _run(samples: Spool, model: "Network | PathLike | None") -> tuple[str, Features, Features | None]:
     "The model's name, the embeddings and the instruments. Torch comes only now, when the sections have left it room."
     from xvrep_nb.learning.embedding import embed_samples

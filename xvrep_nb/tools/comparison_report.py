@@ -14,10 +14,10 @@ import numpy as np
 import pandas as pd
 
 from ..analysis.side_by_side import Comparison
-from ..basics.audio import load_audio
 from ..basics.errors import PathLike
 from ..basics.features import Features
 from ..basics.files import write_table
+from ..basics.playback import recent_samples
 from ..basics.progress import parallel_map
 from ..basics.viewer import Curves, Intervals, Sound, Table, Viewer, clock, encode_sound, save_labels
 from .report import measure_lane, measure_name
@@ -100,10 +100,8 @@ def _pitch(transposition: int, tuning: float, drift: float) -> str:
     return f"{key}{round(tuning):+d} cents" + (f", drifts by {drift:+.0f}" if abs(drift) >= 10 else "")
 
 
-def _tables(comparison: Comparison) -> list[Table]:
+def _performances(comparison: Comparison) -> Table:
     versions = comparison.versions
-    number = {name: index for index, name in enumerate(versions.version)}
-    unit = comparison.unit
     columns = {
         "Version": versions.version,
         "Length": versions.seconds.map(clock),
@@ -111,13 +109,14 @@ def _tables(comparison: Comparison) -> list[Table]:
         "Tuning": [_pitch(row.transposition, row.tuning, row.drift) for row in versions.itertuples()],
         "Gain": versions.gain.map("{:+.1f} dB".format),
     }
-    tables = [
-        Table(
-            "The performances",
-            columns,
-            note=f"The tempo is the median, in {comparison.tempo_unit}. The tuning is from A = 440 Hz.",
-        )
-    ]
+    note = f"The tempo is the median, in {comparison.tempo_unit}. The tuning is from A = 440 Hz."
+    return Table("The performances", columns, note=note)
+
+# %% ../../nbs/7_tools/reference/comparison_report.ipynb #97612086
+def _tables(comparison: Comparison) -> list[Table]:
+    number = {name: index for index, name in enumerate(comparison.versions.version)}
+    unit = comparison.unit
+    tables = [_performances(comparison)]
     if len(rows := comparison.structure):
         extents = ["" if pd.isna(row.first) else f"{row.first} to {row.last}" for row in rows.itertuples()]
         columns = {"Version": rows.version, "What": rows.what, f"{unit.title()}s": extents, "At": rows.start.map(clock)}
@@ -134,7 +133,7 @@ def _tables(comparison: Comparison) -> list[Table]:
 
 # %% ../../nbs/7_tools/reference/comparison_report.ipynb #871023bb
 def _sound(comparison: Comparison, axis: pd.DataFrame, row: Any) -> Sound:
-    return encode_sound(load_audio(row.path), name=row.version, spans=_spans(comparison, row.version, axis))
+    return encode_sound(recent_samples(row.path), name=row.version, spans=_spans(comparison, row.version, axis))
 
 # %% ../../nbs/7_tools/reference/comparison_report.ipynb #ca61e33f
 def comparison_report(

@@ -57,7 +57,7 @@ def measure_lane(
     numbers = table.measure.tolist()
     return Intervals(f"{unit.title()}s", table.start, table.stop, numbers, details=names, measures=True, note=note)
 
-
+# %% ../../nbs/7_tools/reference/report.ipynb #91d6c06d
 def section_lane(
     table: pd.DataFrame,  # with start, stop and label
 ) -> Intervals:
