@@ -255,3 +255,8 @@ def test_changed_samples_are_rendered_again(tmp_path):
         corpus = render_corpus({"work": solo("flute", [69])}, [Orchestra.from_folder(tmp_path)], variation=EXACT)
         sounds.append(power(load_audio(next(corpus.glob("*/*.wav")))[:RATE])[1].argmax())
     assert sounds[1] / sounds[0] == pytest.approx(2, abs=0.01)
+
+
+def test_a_built_in_work_may_be_cut_before_all_voices_have_entered():
+    [score] = builtin_scores(1, seconds=5, skip=3).values()
+    assert 0 < score.notes.part.str[-1].nunique() < 4

@@ -77,12 +77,19 @@ def _assign(line: pd.DataFrame, role: str) -> pd.DataFrame:
     return line
 
 # %% ../../nbs/2_versions/reference/examples.ipynb #e9fd6d5b
+def _voices(score: Score) -> list[str]:
+    "The parts that have notes, from the highest down."
+    return score.notes.groupby("part").pitch.mean().sort_values(ascending=False).index.tolist()
+
+
 def orchestrate(
     score: Score,  # in four parts
     phrases: Sequence[tuple[float, str, int]],  # the start in seconds, the texture and the velocity of each phrase
+    *,
+    voices: Sequence[str] = (),  # the four parts from the top down, needed if one of them has no notes
 ) -> Score:
     "A four-part score for orchestra."
-    voices = score.notes.groupby("part").pitch.mean().sort_values(ascending=False).index
+    voices = voices or _voices(score)
     if len(voices) != 4:
         raise InputError(f"Only a score in four parts can be orchestrated. This one has {len(voices)}.")
     phrase = np.searchsorted([start for start, *_ in phrases], score.notes.start + 0.01) - 1
@@ -208,12 +215,16 @@ def builtin_scores(
     deck: list[str] = []
     dealer = np.random.default_rng(seed)
     for work, movement, speed in works[:count]:
-        score = _from_music21(f"{work}/movement{movement}", speed).between(0, seconds)
+        whole = _from_music21(f"{work}/movement{movement}", speed)
+        score = whole.between(0, seconds)
+        voices = _voices(score if score.notes.part.nunique() == 4 else whole)  # A voice may not have entered yet.
         phrases = []
         start = 0.0
         while start < score.duration:
             deck = deck or dealer.permutation(list(TEXTURES)).tolist()
             phrases.append((start, deck.pop(), int(dealer.integers(50, 105))))
             start = np.min(score.measures[score.measures > start + dealer.uniform(4, 10)], initial=np.inf)
-        scores[f"{work.replace('_robert', '').replace('/', '_')}_{movement}"] = orchestrate(score, phrases)
+        scores[f"{work.replace('_robert', '').replace('/', '_')}_{movement}"] = orchestrate(
+            score, phrases, voices=voices
+        )
     return scores
