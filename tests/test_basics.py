@@ -4,9 +4,11 @@ import hashlib
 import http.server
 import os
 import signal
+import socket
 import subprocess
 import sys
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -18,6 +20,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
 
 import xvrep_nb as xv
+from xvrep_nb.basics import downloads
 from xvrep_nb.basics.cache import cache_folder, cached
 from xvrep_nb.basics.downloads import download
 from xvrep_nb.basics.exercises import Exercise
@@ -168,6 +171,24 @@ class Publisher(http.server.BaseHTTPRequestHandler):
         self.send_header("Content-Length", "5")
         self.end_headers()
         self.wfile.write({"/good": b"music", "/cut": b"mu"}.get(self.path, b"noise"))
+
+
+def test_a_server_that_never_answers_is_waited_for_once(monkeypatch):
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    for name, value in {"_TO_CONNECT": 0.1, "_TO_ANSWER": 0.2, "_silent_until": {}}.items():
+        monkeypatch.setattr(downloads, name, value)
+    (kept := cache_folder("downloads") / "kept").parent.mkdir(parents=True, exist_ok=True)
+    kept.write_bytes(b"music")
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        url = f"http://127.0.0.1:{server.getsockname()[1]}/file"
+        get = functools.partial(download, url, f"md5:{hashlib.md5(b'music').hexdigest()}")
+        for name, cause in ("first", "Timeout"), ("second", "did not answer just now"):
+            with pytest.raises(xv.InputError, match=cause):
+                get(name)
+        assert get("kept") == kept
+        monkeypatch.setattr(time, "monotonic", lambda clock=time.monotonic: clock() + downloads._PAUSE)
+        with pytest.raises(xv.InputError, match="Timeout"):
+            get("third")
 
 
 def test_only_a_whole_and_right_download_is_kept(monkeypatch):

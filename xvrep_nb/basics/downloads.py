@@ -6,10 +6,13 @@
 __all__ = ['public_files', 'download', 'at_hand', 'fetch', 'try_fetch', 'show_links']
 
 # %% ../../nbs/0_basics/reference/downloads.ipynb #2298754a
+import hashlib
 import json
+import time
 from functools import cache
 from importlib.resources import files
 from pathlib import Path
+from urllib.parse import urlsplit
 
 from .. import __version__
 from .cache import cache_folder
@@ -17,6 +20,7 @@ from .errors import InputError
 from .files import atomic
 from .media import AUDIO_ENDINGS
 from .playback import in_jupyter, listen
+from .progress import progress
 from .settings import settings
 
 # %% ../../nbs/0_basics/reference/downloads.ipynb #e205c6bc
@@ -26,32 +30,54 @@ def public_files() -> dict[str, dict[str, str]]:
     return json.loads((files("xvrep_nb") / "data/downloads.json").read_text(encoding="utf-8"))
 
 # %% ../../nbs/0_basics/reference/downloads.ipynb #79bf456b
+_TO_CONNECT = 4.0  # seconds, for each of a server's addresses
+_TO_ANSWER = 20.0  # seconds
+_PAUSE = 300.0  # seconds
+_silent_until: dict[str, float] = {}  # by server
+
+
+def _transfer(url: str, draft: Path, name: str) -> None:
+    import requests
+
+    server = urlsplit(url).netloc
+    began = time.monotonic()
+    if began < _silent_until.get(server, 0):
+        raise InputError(f"{name}: {server} did not answer just now. Try again in five minutes, or restart Python.")
+    headers = {"User-Agent": f"xvrep_nb/{__version__}"}
+    try:
+        with requests.get(url, headers=headers, timeout=(_TO_CONNECT, _TO_ANSWER), stream=True) as response:
+            response.raise_for_status()
+            with draft.open("wb") as file:
+                file.writelines(progress(response.iter_content(10**6), Path(name).name, unit=" MB", delay=2))
+    except requests.RequestException as error:
+        if isinstance(error, requests.ConnectionError | requests.Timeout) and time.monotonic() - began >= _TO_CONNECT:
+            _silent_until[server] = time.monotonic() + _PAUSE
+        answer = error.response
+        reason = type(error).__name__ if answer is None else f"HTTP {answer.status_code} {answer.reason}"
+        raise InputError(f"{name}: could not be downloaded from {url} ({reason}).") from None
+
+# %% ../../nbs/0_basics/reference/downloads.ipynb #79b78a3e
 def download(
     url: str,  # where the file is published
     checksum: str,  # such as "sha256:..." or "md5:..."
     name: str,  # its path inside the cache
 ) -> Path:
     "The file at `url`, downloaded once and verified."
-    import pooch
-    import requests
-
-    def matches(file: Path) -> bool:
-        return pooch.file_hash(file, algorithm) == digest
-
     path = cache_folder("downloads") / name
     algorithm, digest = checksum.lower().split(":")
+
+    def matches(candidate: Path) -> bool:
+        with candidate.open("rb") as file:
+            return (
+                hashlib.file_digest(file, lambda: hashlib.new(algorithm, usedforsecurity=False)).hexdigest() == digest
+            )
+
     if path.exists():
         if matches(path):
             return path
         path.unlink(missing_ok=True)
-    # `pooch.retrieve` would leave a file that only its owner can read, and a class shares one cache.
     with atomic(path, replace=False) as draft:
-        try:
-            pooch.HTTPDownloader(headers={"User-Agent": f"xvrep_nb/{__version__}"})(url, draft, None)
-        except requests.RequestException as error:
-            answer = error.response
-            reason = type(error).__name__ if answer is None else f"HTTP {answer.status_code} {answer.reason}"
-            raise InputError(f"{name}: could not be downloaded from {url} ({reason}).") from None
+        _transfer(url, draft, name)
         if not matches(draft):
             raise InputError(f"{name}: the download from {url} has the wrong checksum, and was not kept.")
     return path
