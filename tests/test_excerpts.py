@@ -3,6 +3,7 @@
 import html
 import io
 import re
+import weakref
 
 import numpy as np
 import pytest
@@ -10,7 +11,7 @@ import soundfile
 
 import xvrep_nb as xv
 from scripts import cut_excerpts
-from xvrep_nb.basics import excerpts
+from xvrep_nb.basics import excerpts, playback
 from xvrep_nb.basics.audio import RATE
 from xvrep_nb.basics.downloads import public_files
 from xvrep_nb.basics.media import AUDIO_ENDINGS
@@ -39,6 +40,21 @@ def test_a_public_recording_is_stored_as_a_reference_with_its_credit(public):
     markup = xv.listen(xv.example("beethoven5"), start=2, stop=4, label="<b>")._repr_html_()
     assert "base64" not in markup and "<b>" not in markup
     assert "#t=2,4" in markup and "Skidmore College Orchestra" in markup
+
+
+def test_the_credit_does_not_depend_on_the_way_to_the_file(public, tmp_path, monkeypatch):
+    """A corpus resolves its paths, and the data folder may be given through a link or with two dots."""
+    (tmp_path / "link").symlink_to(tmp_path / "data")
+    for folder in "link", "data/../data":
+        monkeypatch.setenv("XVREP_DATA", str(tmp_path / folder))
+        markup = xv.listen(public.resolve(), stop=1)._repr_html_()
+        assert "base64" not in markup and "Skidmore" in markup
+
+
+def test_a_long_recording_does_not_stay_in_memory(public, monkeypatch):
+    assert playback.recent_samples(public) is playback.recent_samples(public)
+    monkeypatch.setattr(playback, "_LONGEST_KEPT", RATE)
+    assert weakref.ref(playback.recent_samples(public))() is None
 
 
 def test_jupyter_gets_the_sound_and_the_credit(public, monkeypatch):

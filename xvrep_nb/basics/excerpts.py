@@ -10,17 +10,14 @@ import html
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from .audio import RATE
-from .cache import cache_folder
-from .downloads import fetch, public_files
-from .errors import PathLike
+from .downloads import at_hand, fetch, public_files
+from .errors import PathLike, existing_file
 from .playback import Player, heard_part, in_jupyter, mp3_bytes, player_html
-from .settings import settings
 
 # %% ../../nbs/0_basics/reference/excerpts.ipynb #8e605482
 _ADVENT = "Advent Chamber Orchestra"
@@ -62,13 +59,11 @@ def credit(
 def public_name(
     path: PathLike,  # any file
 ) -> str | None:
-    "The name of a public recording that has a credit, if `path` is where `fetch` finds it."
-    path = Path(path).absolute()
-    for folder in (settings().data, cache_folder("downloads")):
-        if folder and path.is_relative_to(folder.absolute()):
-            name = path.relative_to(folder.absolute()).as_posix()
-            if name in public_files() and credit(name):
-                return name
+    "The name of a public recording that has a credit, if `path` leads to the file that `fetch` finds."
+    path = existing_file(path)
+    for name in public_files():
+        if name.endswith(path.name) and credit(name) and (found := at_hand(name)) and found.samefile(path):
+            return name
     return None
 
 # %% ../../nbs/0_basics/reference/excerpts.ipynb #8e468160

@@ -136,9 +136,12 @@ def _with_clicks(samples: np.ndarray, times: np.ndarray) -> np.ndarray:
         sound[first : first + len(click)] += click[: len(sound) - first]
     return sound
 
+# %% ../../nbs/0_basics/reference/playback.ipynb #f4d7dc44
+_LONGEST_KEPT = 1800 * RATE  # samples
+
 
 @lru_cache(maxsize=2)
-def _decoded(path: Path, size: int, changed: int) -> np.ndarray:
+def _decoded(path: Path, stamp: tuple[int, ...]) -> np.ndarray:
     samples = load_audio(path)
     samples.flags.writeable = False
     return samples
@@ -147,9 +150,13 @@ def _decoded(path: Path, size: int, changed: int) -> np.ndarray:
 def recent_samples(
     path: PathLike,  # an audio file
 ) -> np.ndarray:
-    "A file's samples, read-only. The last two are kept, so that a slider or a report need not decode them again."
-    status = (path := existing_file(path)).stat()
-    return _decoded(path.absolute(), status.st_size, max(status.st_mtime_ns, status.st_ctime_ns))
+    "A file's samples, read-only. The last two of up to half an hour are kept, for a slider or a report."
+    path = existing_file(path)
+    status = path.stat()
+    samples = _decoded(path.absolute(), (status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns))
+    if len(samples) > _LONGEST_KEPT:
+        _decoded.cache_clear()
+    return samples
 
 # %% ../../nbs/0_basics/reference/playback.ipynb #8cc68749
 def heard_part(
