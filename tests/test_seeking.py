@@ -14,12 +14,12 @@ from xvrep_nb.basics.seeking import load_excerpt
 JUMPING = {"wav": "pcm_s16le", "flac": "flac", "mp3": "libmp3lame", "opus": "libopus", "m4a": "aac"}
 
 
-def write(path, codec, seconds=9):
+def write(path, codec, seconds=9, *, first_stamp=0, **options):
     mono = soxr.resample(xv.load_audio(xv.example())[RATE:][: seconds * RATE], RATE, 48_000)
     frame = av.AudioFrame.from_ndarray(np.stack([mono, mono / 2]), format="fltp", layout="stereo")
     frame.sample_rate = 48_000
-    frame.pts = 0
-    with av.open(path, "w") as container:
+    frame.pts = first_stamp * 48_000
+    with av.open(path, "w", options=options) as container:
         stream = container.add_stream(codec, rate=48_000, layout="stereo")
         container.mux([*stream.encode(frame), *stream.encode(None)])
     return path
@@ -47,6 +47,13 @@ def test_other_and_joined_files_give_the_right_excerpt(tmp_path):
         parts = [write(tmp_path / f"{seconds}.{ending}", JUMPING[ending], seconds).read_bytes() for seconds in (5, 9)]
         (joined := tmp_path / f"joined.{ending}").write_bytes(b"".join(parts))
         check(joined, [(2.5, 4), (4, 6), (6.5, 8), (11, 13)], slack=0.1)
+
+
+def test_a_capture_of_a_streamed_mp4_counts_from_its_own_start(tmp_path):
+    streamed = {"movflags": "empty_moov+frag_discont", "frag_duration": "1000000", "use_editlist": "0"}
+    path = write(tmp_path / "a.m4a", "aac", first_stamp=3, avoid_negative_ts="disabled", **streamed)
+    assert len(xv.load_audio(path)) / RATE == pytest.approx(9, abs=0.1)
+    check(path, [(0, 2), (4.3, 6)])
 
 
 def test_real_files_give_the_right_excerpt(data):

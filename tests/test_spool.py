@@ -1,5 +1,7 @@
 """A recording that waits on the disk gives the results of one in memory."""
 
+import errno
+
 import numpy as np
 import pytest
 import soundfile
@@ -25,6 +27,27 @@ def test_a_spool_stands_in_for_the_array(seconds):
         np.testing.assert_array_equal(np.concatenate([part[:] for part in equal_parts(samples, 3)]), array)
         np.testing.assert_array_equal(embed_samples(samples, xv.load_model())[0], xv.embed(array, sr=RATE))
         assert encode_sound(samples).mp3 == encode_sound(array).mp3
+
+
+@pytest.mark.parametrize("part", [5, slice(None, None, 2), slice(None, None, -1)])
+def test_a_spool_refuses_what_it_would_get_wrong(part):
+    with spooled(np.ones(100), sr=RATE) as samples, pytest.raises(TypeError, match="runs of samples"):
+        samples[part]
+
+
+@pytest.mark.parametrize("count", [1100, 10**6], ids=["in the buffer", "in a block"])
+def test_a_full_disk_is_named_with_the_way_out(tmp_path, monkeypatch, count):
+    resource = pytest.importorskip("resource")
+    monkeypatch.setenv("XVREP_CACHE", str(tmp_path))
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (4096, limits[1]))
+    try:
+        with pytest.raises(OSError, match="XVREP_CACHE") as caught, spooled(np.ones(count), sr=RATE):
+            pass
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert (caught.value.errno, caught.value.filename) == (errno.EFBIG, str(tmp_path))
+    assert not list(tmp_path.iterdir())
 
 
 def test_channels_that_cancel_are_spooled_once_with_their_signs(tmp_path):

@@ -7,36 +7,58 @@ __all__ = ['progress', 'parallel_map', 'ahead']
 
 # %% ../../nbs/0_basics/reference/progress.ipynb #3fa097ca
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import CancelledError, ThreadPoolExecutor, as_completed
+from contextvars import ContextVar
+from threading import Event
 from typing import Any
 
 from tqdm.auto import tqdm
 
 # %% ../../nbs/0_basics/reference/progress.ipynb #e1cc552d
+_STOP: ContextVar[Event | None] = ContextVar("stop", default=None)  # Only the jobs of `parallel_map` have one.
+
+
+def _until(stop: Event, items: Iterable[Any]) -> Iterator[Any]:
+    for item in items:
+        if stop.is_set():
+            raise CancelledError
+        yield item
+
+
 def progress(
     items: Iterable[Any],  # what is looped over
     label: str,  # what is being done
     **options: Any,  # for tqdm, such as `total`
 ) -> Any:
     "`items`, with a bar that goes away when they are done."
+    if stop := _STOP.get():
+        return tqdm(_until(stop, items), disable=True, **options)
     return tqdm(items, desc=label, disable=None, leave=False, **options)
 
-
+# %% ../../nbs/0_basics/reference/progress.ipynb #8642ea98
 def parallel_map[Item, Result](
     function: Callable[[Item], Result],  # spends its time in NumPy, PyAV or other code that lets threads run
     items: Sequence[Item],  # its arguments
     label: str,  # what is being done
 ) -> list[Result]:
     "`function` of each item, in order, with one thread for each core."
-    if len(items) < 2:
-        return [function(item) for item in items]
+    if len(items) < 2 or _STOP.get():
+        return [function(item) for item in progress(items, label, delay=2)]
 
-    from joblib import Parallel, delayed
+    from joblib import cpu_count  # Unlike that of `os`, it knows a container's share.
     from threadpoolctl import threadpool_limits
 
+    stop = Event()
+    pool = ThreadPoolExecutor(cpu_count(), initializer=_STOP.set, initargs=(stop,))
     with threadpool_limits(1, user_api="blas"):
-        results = Parallel(-1, prefer="threads", return_as="generator")(delayed(function)(item) for item in items)
-        return list(progress(results, label, total=len(items)))
+        try:
+            jobs = [pool.submit(function, item) for item in items]
+            for job in progress(as_completed(jobs), label, total=len(jobs)):
+                job.result()  # The first error ends the loop.
+        finally:
+            stop.set()
+            pool.shutdown(cancel_futures=True)
+    return [job.result() for job in jobs]
 
 # %% ../../nbs/0_basics/reference/progress.ipynb #311e7433
 def ahead[Item](

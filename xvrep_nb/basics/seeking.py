@@ -15,7 +15,7 @@ import numpy as np
 
 from .audio import RATE, load_audio
 from .errors import PathLike, existing_file
-from .media import open_media
+from .media import kind_and_origin, open_media
 from .spool import spooled
 
 # %% ../../nbs/0_basics/reference/seeking.ipynb #385dc931
@@ -25,11 +25,13 @@ _SEEKABLE = ("wav", "aiff", "flac", "mp3", "ogg", "mov")
 def _after_jump(path: Path, start: float, stop: float) -> np.ndarray | None:
     "The samples between two times, if the time stamps around them run without a break."
     with suppress(av.FFmpegError), path.open("rb") as file, open_media(file) as container:
-        kind = container.format.name.partition(",")[0]
-        if kind not in _SEEKABLE or not container.streams.audio:
+        if not container.streams.audio:
+            return None
+        kind, origin = kind_and_origin(container)
+        if kind not in _SEEKABLE:
             return None
         stream = container.streams.audio[0]
-        origin = 0.0 if kind == "mov" else max(0, container.start_time or 0) / av.time_base
+        origin = max(0, origin)  # What a decoder is told to skip has negative stamps.
         if start > 2:
             container.seek(int((origin + start - 1) / stream.time_base), stream=stream)
         frames = []

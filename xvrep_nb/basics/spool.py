@@ -9,16 +9,16 @@ __all__ = ['Spool', 'blocks', 'equal_parts', 'spooled']
 import tempfile
 import threading
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import IO, Any
 
 import numpy as np
 
 from .audio import RATE, Audio, decode
 from .errors import InputError
-from .files import check_writable
-from .progress import progress
+from .files import NO_ROOM, check_writable
 from .settings import settings
 
 # %% ../../nbs/0_basics/reference/spool.ipynb #f6d26299
@@ -34,6 +34,8 @@ class Spool:
         return len(self.places)
 
     def __getitem__(self, part: slice) -> np.ndarray:
+        if not isinstance(part, slice) or part.step not in (None, 1):
+            raise TypeError("A spool gives only runs of samples, such as samples[start:stop].")
         places = self.places[part]
         with self.lock:
             self.file.seek(4 * places.start)
@@ -72,13 +74,31 @@ def equal_parts(
 _IN_MEMORY = 4 * RATE * 180  # bytes: three minutes
 
 
-def _folder() -> str | None:
-    "The cache's folder, or `None` for the system's temporary one if nothing can be written there."
+def _folder() -> str:
+    "The cache's folder, or the system's temporary one if nothing can be written there."
     try:
         check_writable(settings().cache)
     except InputError:
-        return None
+        return tempfile.gettempdir()
     return str(settings().cache)
+
+
+def _write(file: IO[bytes], folder: str, decoded: Iterable[np.ndarray]) -> Spool:
+    file.seek(0)
+    try:
+        for block in decoded:
+            file.write(block.data)
+        if not file.tell():
+            file.write(bytes(4))  # One sample, as from `load_audio`.
+        file.flush()
+    except OSError as error:
+        if error.errno not in NO_ROOM:
+            raise
+        with suppress(OSError):  # Closing tries to write the rest.
+            file.close()
+        advice = "An hour of sound needs 320 MB here while it is analysed. Make room, or set XVREP_CACHE"
+        raise OSError(error.errno, f"{error.strerror}. {advice}", folder) from None
+    return Spool(file, range(file.tell() // 4))
 
 # %% ../../nbs/0_basics/reference/spool.ipynb #6cdcc61b
 @contextmanager
@@ -88,14 +108,6 @@ def spooled(
     sr: float | None = None,  # samples a second of an array
 ) -> Iterator[Spool]:
     "A context with the samples that `load_audio` would give. Those of a long recording take no memory."
-    with tempfile.SpooledTemporaryFile(_IN_MEMORY, dir=_folder()) as file:
-
-        def write(decoded: Iterable[np.ndarray]) -> Spool:
-            file.seek(0)
-            for block in progress(decoded, "Reading", unit=" blocks", delay=2):
-                file.write(block.data)
-            if not file.tell():
-                file.write(bytes(4))
-            return Spool(file, range(file.tell() // 4))
-
-        yield decode(audio, write, sr=sr)
+    folder = _folder()
+    with tempfile.SpooledTemporaryFile(_IN_MEMORY, dir=folder) as file:
+        yield decode(audio, partial(_write, file, folder), sr=sr)

@@ -7,6 +7,7 @@ __all__ = ['coarse', 'backtrack', 'accumulate_rows', 'dtw_along', 'multiscale_pa
            'load_alignment']
 
 # %% ../../nbs/2_versions/03_alignment.ipynb #c820b783
+import itertools
 import os
 from collections.abc import Callable, Sequence
 
@@ -16,6 +17,7 @@ from ..basics.audio import Audio
 from ..basics.cache import cached
 from ..basics.errors import existing_file
 from ..basics.features import unit_length
+from ..basics.progress import progress
 from .cues import CUE_RATE, Cues, audio_cues, cues_of_both, name_of
 from .passages import shared_passages
 from .paths import kept_frames, keys_along, rising, smoothed
@@ -78,15 +80,16 @@ def dtw_along(
     along = corners.sum(axis=0)
     start = np.zeros(2, int)
     pieces: list[np.ndarray] = []
-    while True:
+    for _ in progress(itertools.count(), "Aligning", unit=" rectangles", delay=0.5):
         stop = corners.take(np.searchsorted(along, start.sum() + size), axis=1, mode="clip").clip(start + 1)
         C = cost(slice(start[0], stop[0]), slice(start[1], stop[1])).astype(float)
         path = backtrack(accumulate_rows(C, w), C, w) + start[:, None]
         if (stop == shape).all():
-            return np.hstack([*pieces, path])
+            break
         kept = np.searchsorted(path.sum(axis=0), stop.sum() - size // 3)
         pieces.append(path[:, :kept])
         start = path[:, kept]
+    return np.hstack([*pieces, path])
 
 # %% ../../nbs/2_versions/03_alignment.ipynb #423c3e5f
 def multiscale_path(

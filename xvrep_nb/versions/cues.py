@@ -9,7 +9,6 @@ __all__ = ['CUE_RATE', 'MAX_ALIGNED_HOURS', 'Cues', 'steadiest', 'check_length',
 # %% ../../nbs/2_versions/reference/cues.ipynb #790bcf51
 import itertools
 import os
-import threading
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -19,9 +18,9 @@ from ..basics.audio import RATE, Audio, load_audio, peak_normalise
 from ..basics.cache import cached
 from ..basics.errors import InputError, existing_file
 from ..basics.features import HOP, unit_length
-from ..basics.progress import parallel_map
+from ..basics.progress import parallel_map, progress
 from ..signals.baselines import band_power
-from ..signals.hcqt import cqt, estimate_tuning
+from ..signals.hcqt import BINS, cqt_reader, estimate_tuning
 
 if TYPE_CHECKING:
     from xvrep_nb.versions.scores import Score
@@ -30,6 +29,7 @@ if TYPE_CHECKING:
 CUE_RATE = RATE / HOP  # frames a second
 MAX_ALIGNED_HOURS = 4
 _PITCHES = np.arange(24, 108)  # C1 to B7, as in the CQT
+_PIECE = 8192  # frames that are worked on at a time
 
 # %% ../../nbs/2_versions/reference/cues.ipynb #ba10695c
 class Cues(NamedTuple):
@@ -151,16 +151,26 @@ def _semitones(thirds: np.ndarray, drift: int) -> np.ndarray:
     return centre**2 + (below**2 + above**2) / 2
 
 
+def _thirds(samples: np.ndarray, tuning: float) -> np.ndarray:
+    "The values of `cqt`, with a bar."
+    read = cqt_reader(samples, tuning=tuning)
+    thirds = np.empty((BINS, 1 + len(samples) // HOP), np.float32)
+    for first in progress(range(0, thirds.shape[1], _PIECE), "Finding notes", delay=1):
+        piece = thirds[:, first : first + _PIECE]
+        piece[:] = read(first, piece.shape[1])
+    return thirds
+
+# %% ../../nbs/2_versions/reference/cues.ipynb #8e4d4fc9
 def _measure(audio: Audio, sr: float | None) -> np.ndarray:
     "The rows of the cues, above the power of each semitone."
     samples = load_audio(audio, sr=sr)
     check_length(name_of(audio, "The array"), len(samples) / RATE)
     tuning = estimate_tuning(peak_normalise(samples, out=samples))
-    thirds = cqt(samples, sr=RATE, tuning=tuning).values
+    thirds = _thirds(samples, tuning)
     drift = _drift(thirds)
     power, rises = np.empty((2, len(_PITCHES), len(drift)), np.float32)
-    edges = np.union1d(np.flatnonzero(np.diff(drift, append=np.inf)) + 1, range(0, len(drift), 8192))
-    for start, stop in itertools.pairwise(edges):
+    edges = np.union1d(np.flatnonzero(np.diff(drift, append=np.inf)) + 1, range(0, len(drift), _PIECE))
+    for start, stop in progress(list(itertools.pairwise(edges)), "Finding onsets", delay=1):
         first = max(start - 4, 0)  # A few more frames on each side keep the cut out of the windows.
         nearby = _rises(samples[first * HOP : (stop + 4) * HOP], tuning + drift[start] / 3)
         rises[:, start:stop] = nearby[:, start - first : stop - first]
@@ -198,8 +208,6 @@ def cues_of_both(
     sr: float | None = None,  # samples a second of arrays
 ) -> list[Cues]:
     "The cues of two recordings, measured at the same time."
-    if threading.current_thread() is not threading.main_thread():  # One of many jobs, which fill the cores already.
-        return [audio_cues(a, sr=sr), audio_cues(b, sr=sr)]
     return parallel_map(lambda audio: audio_cues(audio, sr=sr), [a, b], "Listening")
 
 # %% ../../nbs/2_versions/reference/cues.ipynb #57a93f15

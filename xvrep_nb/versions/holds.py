@@ -14,6 +14,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from scipy.ndimage import gaussian_filter1d, median_filter, uniform_filter1d
 
 from ..basics.features import unit_length
+from ..basics.progress import progress
 from .cues import CUE_RATE
 from .paths import rising
 from .scores import Score
@@ -114,7 +115,8 @@ def _moves(frames: np.ndarray, durations: np.ndarray, expected: np.ndarray, hear
     reluctance = 0.1 * np.abs(moves).clip(max=4)
     totals = np.where(moves == 0, 0, np.inf)
     choices = []
-    for sums, prices in zip(_running_costs(frames, expected, heard), _prices(frames, durations), strict=True):
+    steps = zip(_running_costs(frames, expected, heard), _prices(frames, durations), strict=True)
+    for sums, prices in progress(steps, "Placing notes", total=len(frames) - 1, delay=0.5):
         ways = prices + (totals - sums[: len(moves)])
         choices.append(ways.argmin(axis=1))
         totals = ways[moves + _REACH, choices[-1]] + sums[-len(moves) :] + reluctance

@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 from scipy.ndimage import gaussian_filter1d, uniform_filter1d
 
+from ..basics.progress import progress
 from .cues import CUE_RATE, Cues, score_cues
 from .scores import Score
 
@@ -33,7 +34,7 @@ def _totals(heard: np.ndarray, written: np.ndarray, sources: np.ndarray) -> np.n
     totals = np.zeros((heard.shape[1] + 1, written.shape[1]), np.float32)
     totals[1:] = heard.T @ written - _CHANCE
     ways_in = sources.T.copy()
-    for before, row in pairwise(totals):
+    for before, row in progress(pairwise(totals), "Finding repeats", total=heard.shape[1], delay=0.5):
         best = np.maximum(before - _PRICES[0], 0)
         reached = before
         for price in _PRICES[1:]:

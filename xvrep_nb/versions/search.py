@@ -12,6 +12,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.ndimage import gaussian_filter1d, uniform_filter1d
 
+from ..basics.progress import progress
 from .cues import CUE_RATE, Cues, steadiest
 
 # %% ../../nbs/2_versions/reference/search.ipynb #6261c104
@@ -72,7 +73,7 @@ def _trace(ending: np.ndarray, best: np.ndarray) -> list[np.ndarray]:
 def _paths(a: np.ndarray, b: np.ndarray) -> list[np.ndarray]:
     "The pieces of the best path between two outlines. Where b holds all of it twice, the first time is taken."
     ending, best = np.empty((2, a.shape[-1], b.shape[-1]), np.float32)
-    for n, row in enumerate(_rows(a, [b])):
+    for n, row in enumerate(progress(_rows(a, [b]), "Finding passages", total=len(ending), delay=0.5)):
         ending[n], best[n] = row
     paths = _trace(ending, best)
     while paths:
@@ -113,7 +114,7 @@ def _scrambled(outline: np.ndarray) -> list[np.ndarray]:
 # %% ../../nbs/2_versions/reference/search.ipynb #3b8e1736
 def _at_each_tempo(rows: np.ndarray, tempi: list[np.ndarray]) -> Iterator[np.ndarray]:
     "The running totals of all shifts, for one tempo after the other until a match is beyond doubt."
-    for columns in tempi:
+    for columns in progress(tempi, "Trying keys and tempi", delay=0.5):
         yield (totals := _totals(rows, [np.roll(columns, -shift, axis=1) for shift in _SHIFTS]))
         if totals.max() > _CLEAR * max(rows.shape[-1], 300):
             return
@@ -139,7 +140,10 @@ def _key_and_tempo(a: Cues, b: Cues) -> tuple[Cues, int, float, float]:
         if (new_total := totals[new_shift, -1] - _NEW_KEY * np.abs(np.diff(keys)).sum()) > total:
             a, tempo, shift, total = moved, new_tempo, new_shift, new_total
     rows = _outline(a, step)
-    control = max(_totals(rows, _scrambled(np.roll(columns, -shift, axis=1))).max() for columns in tempi)
+    control = max(
+        _totals(rows, _scrambled(np.roll(columns, -shift, axis=1))).max()
+        for columns in progress(tempi, "Ruling out chance", delay=0.5)
+    )
     return a, shift, _RATIOS[tempo], float(total / max(control, 1e-3))
 
 # %% ../../nbs/2_versions/reference/search.ipynb #1af8cc77
