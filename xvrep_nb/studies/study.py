@@ -74,14 +74,16 @@ def main_study(
     folder: Path,  # gets a folder for each test
     *,
     seeds: int = 3,  # how many times everything is trained
+    steps: int | None = None,  # for each network; by default as the scale says
 ) -> pd.DataFrame:
     "Run the paper's experiments on several tests, write their tables and figures, and return the claims."
     testbed = Testbed(probe_subset(training), tests)
-    scores = compare(training, testbed, seeds=range(seeds))
+    recipe = default_recipe(steps=steps or default_recipe().steps)
+    scores = compare(training, testbed, recipe=recipe, seeds=range(seeds))
     for data, part in scores.groupby("data", sort=False):
         write_results(part, folder / str(data).lower().replace(" ", "_"))
     shown = next(iter(tests.values()))[0].recordings[0]
-    save_figure(similarity_figure(shown, training, ORDER, default_recipe()), folder / "figure3.png")
+    save_figure(similarity_figure(shown, training, ORDER, recipe), folder / "figure3.png")
     verdicts = pd.concat(claims(scores, measure=measure).assign(measure=measure) for measure in ("AUC", "F at 3 s"))
     write_table(verdicts, folder / "claims.csv")
     return verdicts
@@ -140,10 +142,11 @@ def side_studies(
     folder: Path,  # gets `questions.csv`
     *,
     seeds: int = 3,  # how many times everything is trained
+    steps: int | None = None,  # for each network; by default as the scale says
 ) -> pd.DataFrame:
     "Train CV with one setting changed at a time, and write the scores beside those of the controls."
     testbed = Testbed(probe_subset(training), tests, ["instruments"], kernels=())
-    base = default_recipe(steps=by_scale(2, 400, 6_250))
+    base = default_recipe(steps=steps or by_scale(2, 400, 6_250))
     tables = []
     controls = compare(training, testbed, names=CONTROLS, recipe=base, seeds=range(seeds))
     for (question, setting), (data, recipe) in variants(training, base).items():
@@ -187,6 +190,7 @@ def run_study(
     samples: Sequence[PathLike] = (),  # folders of further samples for the bundled models
     test_samples: PathLike | None = None,  # the samples of the held-out orchestra
     seeds: int = 3,  # how many times `main` and `questions` train everything
+    steps: int | None = None,  # for each of their networks; by default as the scale says
     soundfonts: Sequence[PathLike] = (),  # of General MIDI, for `orchestral` and `cv`; a held-out one for `robustness`
     init: PathLike | None = None,  # the first stage of `orchestral` or `cv`, which is then not trained again
     without: Sequence[str] = (),  # performers whom `orchestral` or `cv` is not to hear
@@ -216,8 +220,8 @@ def run_study(
         training = open_corpus(render_corpus(bundling.symphonies("training", scores), list(ORCHESTRAS)))
         tests = {"rendered": (test, test), **real_tests(long=["real movements", "Mozart 40"])}
         if part == "main":
-            return main_study(training, tests, folder, seeds=seeds).to_string()
-        table = side_studies(training, tests, folder, seeds=seeds)
+            return main_study(training, tests, folder, seeds=seeds, steps=steps).to_string()
+        table = side_studies(training, tests, folder, seeds=seeds, steps=steps)
         return table.pivot_table("value", ["question", "setting"], ["data", "measure"], sort=False).round(3).to_string()
 
     passages = bundling.passages(bundling.symphonies("training", scores, whole=True))

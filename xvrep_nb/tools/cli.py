@@ -339,6 +339,7 @@ _BUNDLED = ("orchestral", "cv", "sv")
     _option("--init", "the model after the first stage, which is then skipped", "FILE", type=_path),
     _option("--without", "performers to leave out of training", "NAME", nargs="+", default=()),
     _option("--seeds", "how many times main and questions train everything (default: 3)", type=int, default=3),
+    _option("--steps", "batches for each network of main and questions (default: by the scale)", type=_at_least(1)),
 )
 def _study(args: argparse.Namespace) -> None:
     "run a recorded study again; it resumes if it was stopped"
@@ -351,7 +352,7 @@ def _study(args: argparse.Namespace) -> None:
     inputs = [folder for folder in (args.scores, args.test_samples, *args.samples) if folder]
     options = {
         name: getattr(args, name)
-        for name in ("scores", "samples", "test_samples", "seeds", "soundfonts", "init", "without")
+        for name in ("scores", "samples", "test_samples", "seeds", "steps", "soundfonts", "init", "without")
     }
     with Output(args.output, FILES[args.part], f"the study {args.part}", inputs, args.overwrite).writing() as draft:
         _say(run_study(args.part, draft, models=args.output, **options))
