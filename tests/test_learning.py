@@ -50,13 +50,15 @@ def plain(model):
     return one
 
 
-@pytest.mark.parametrize(("name", "hops"), [("compact", range(1, 30)), ("paper", [1, 2, 9, 27, 81, 100])])
+@pytest.mark.parametrize(
+    ("name", "hops"), [("compact", range(1, 30)), ("tiny", [1, 2, 9, 10]), ("paper", [1, 2, 9, 27, 81, 100])]
+)
 def test_a_whole_recording_equals_its_patches(name, hops, monkeypatch):
     monkeypatch.setattr(embedding, "_CHUNK", 55)
     model, x = lively(name), xv.load_audio(xv.example())[5 * SR :][: 104 * 512]
     half, spectra = model.architecture.context // 2, xv.hcqt(x, sr=SR)
     padded, one = np.pad(spectra.values, ((0, 0), (0, 0), (half, half))), plain(model)
-    frames = range(105) if name == "compact" else [0, 1, 52, 53, 54, 81, 100, 104]  # The chunks meet at 53.
+    frames = range(105) if name != "paper" else [0, 1, 52, 53, 54, 81, 100, 104]  # The chunks meet at 53.
     patches = {n: one(padded[..., n : n + 2 * half + 1]) for n in frames}
     assert np.abs(patches[52] - patches[53]).max() > 1e-3
     for hop in hops:

@@ -39,7 +39,7 @@ def same(a, b):
 
 @pytest.mark.parametrize("method", ["cv", "sv", "sup"])
 def test_training_lowers_the_loss(folder, method):
-    curves = xv.train(folder, method=method, recipe=default_recipe(steps=60)).history.curves
+    curves = xv.train(folder, method=method, recipe=default_recipe(network="tiny", steps=60)).history.curves
     assert np.mean(curves["loss"][-10:]) < 0.7 * np.mean(curves["loss"][:3])
     assert (
         method == "sup" or np.mean(curves["positive distance"][-10:]) < np.mean(curves["negative distance"][-10:]) - 1
@@ -87,13 +87,13 @@ def test_a_collapse_stops_training(tmp_path):
     for recording in corpus.recordings:
         np.save(recording.stored, np.zeros_like(np.load(recording.stored)))
     with pytest.raises(TrainingError, match="collapsed"):
-        xv.train(corpus, recipe=default_recipe(steps=500, batching=Batching(1, 4, 2, NO_AUGMENTATION)))
+        xv.train(corpus, recipe=default_recipe(network="tiny", steps=500, batching=Batching(1, 4, 2, NO_AUGMENTATION)))
 
 
 EAGER = """
 import sys, xvrep_nb as xv, xvrep_nb.learning.loop as loop, xvrep_nb.learning.objectives as objectives
 loop.fit.__kwdefaults__["every"] = 0.1
-xv.train(sys.argv[1], recipe=objectives.default_recipe(steps=80))
+xv.train(sys.argv[1], recipe=objectives.default_recipe(network="tiny", steps=80))
 """
 
 
@@ -107,8 +107,8 @@ def test_a_killed_run_resumes_to_the_same_weights(folder):
         process.kill()
     (checkpoint,) = checkpoints.glob("[!.]*")
     assert 0 < len(safetensors.torch.load_file(checkpoint)["curve/loss"]) < 80
-    unbroken = xv.train(folder, recipe=default_recipe(steps=80), resume=False)
-    assert same(xv.train(folder, recipe=default_recipe(steps=80)), unbroken)
+    unbroken = xv.train(folder, recipe=default_recipe(network="tiny", steps=80), resume=False)
+    assert same(xv.train(folder, recipe=default_recipe(network="tiny", steps=80)), unbroken)
     assert not checkpoint.exists()
 
 

@@ -720,6 +720,8 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                                                                             'xvrep_nb/learning/networks.py'),
                                             'xvrep_nb.learning.networks._block': ( '3_learning/networks.html#_block',
                                                                                    'xvrep_nb/learning/networks.py'),
+                                            'xvrep_nb.learning.networks._weighted_layers': ( '3_learning/networks.html#_weighted_layers',
+                                                                                             'xvrep_nb/learning/networks.py'),
                                             'xvrep_nb.learning.networks.local_level': ( '3_learning/networks.html#local_level',
                                                                                         'xvrep_nb/learning/networks.py'),
                                             'xvrep_nb.learning.networks.network_input': ( '3_learning/networks.html#network_input',

@@ -136,6 +136,19 @@ def network_input(
     return x.mul_(architecture.compression).log1p_() if architecture.compression else x
 
 # %% ../../nbs/3_learning/03_networks.ipynb #a0b4759d
+def _weighted_layers(layers: Sequence[Layer]) -> tuple[nn.ModuleDict, nn.ModuleDict, int]:
+    "The convolutions and the batch normalisations by their row in the table, and the channels at the end."
+    convolutions = nn.ModuleDict()
+    norms = nn.ModuleDict()
+    channels = len(HARMONICS)
+    for row, layer in enumerate(layers):
+        if layer.kind != "pool":
+            convolutions[str(row)] = nn.Conv2d(channels, layer.channels, layer.kernel, bias=layer.kind == "dense")
+            norms[str(row)] = nn.BatchNorm2d(layer.channels)
+            channels = layer.channels
+    return convolutions, norms, channels
+
+# %% ../../nbs/3_learning/03_networks.ipynb #37c72959
 class Backbone(nn.Module):
     "The layers of a table, for all excerpts of a spectrum at once."
 
@@ -147,22 +160,13 @@ class Backbone(nn.Module):
         self.architecture = architecture
         self.register_buffer("mean", torch.zeros(len(HARMONICS), 1, BINS))
         self.register_buffer("deviation", torch.ones(len(HARMONICS), 1, BINS))
-        self.convolutions = nn.ModuleDict()
-        self.norms = nn.ModuleDict()
-        self.channels = len(HARMONICS)
-        for row, layer in enumerate(architecture.layers):
-            if layer.kind != "pool":
-                bias = layer.kind == "dense"
-                self.convolutions[str(row)] = nn.Conv2d(self.channels, layer.channels, layer.kernel, bias=bias)
-                self.norms[str(row)] = nn.BatchNorm2d(layer.channels)
-                self.channels = layer.channels
+        self.convolutions, self.norms, self.channels = _weighted_layers(architecture.layers)
 
     def hidden(self, x: Tensor, hop: int) -> Tensor:
         "The last layer's result for excerpts that are `hop` frames apart, shaped (spectra, excerpts, channels)."
         table = self.architecture
         (first, *steps), rest = time_steps([table.average, *(layer.stride[0] for layer in table.layers)], hop)
-        x = network_input(x, table, first[0])
-        x = (x - self.mean).div_(self.deviation)
+        x = (network_input(x, table, first[0]) - self.mean).div_(self.deviation)
         x = x.contiguous(memory_format=torch.channels_last)  # the order in memory that convolutions like best
         for row, (layer, (step, dilation)) in enumerate(zip(table.layers, steps, strict=True)):
             stride = (step, layer.stride[1])
@@ -172,8 +176,7 @@ class Backbone(nn.Module):
                 conv: Any = self.convolutions[str(row)]
                 x = functional.dropout(x, table.dropout, self.training and layer.kind == "dense")
                 x = functional.conv2d(x, conv.weight, conv.bias, stride, (0, layer.padding), (dilation, 1))
-                x = functional.leaky_relu(x, 0.2, inplace=True)
-                x = self.norms[str(row)](x)
+                x = self.norms[str(row)](functional.leaky_relu(x, 0.2, inplace=True))
         return x[:, :, ::rest, 0].mT
 
 # %% ../../nbs/3_learning/03_networks.ipynb #a4022c1a
