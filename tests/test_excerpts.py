@@ -54,7 +54,8 @@ def test_the_credit_does_not_depend_on_the_way_to_the_file(public, tmp_path, mon
 def test_a_long_recording_does_not_stay_in_memory(public, monkeypatch):
     assert playback.recent_samples(public) is playback.recent_samples(public)
     monkeypatch.setattr(playback, "_LONGEST_KEPT", RATE)
-    assert weakref.ref(playback.recent_samples(public))() is None
+    samples = weakref.ref(playback.recent_samples(public))
+    assert samples() is None
 
 
 def test_jupyter_gets_the_sound_and_the_credit(public, monkeypatch):
