@@ -39,8 +39,8 @@ def full_precision(
     device: torch.device,  # where the work runs
 ) -> Iterator[None]:
     "A context in which networks compute in float32, whatever the caller has set."
-    backends = torch.backends
-    operations: list[Any] = [backends.cudnn.conv, backends.cuda.matmul, backends.mkldnn.conv, backends.mkldnn.matmul]
+    backends: Any = torch.backends
+    operations = [backends.cudnn.conv, backends.cuda.matmul, backends.mkldnn.conv, backends.mkldnn.matmul]
     with torch.autocast(device.type, enabled=False), backends.flags(fp32_precision="ieee"), ExitStack() as undo:
         for operation in operations:
             if operation.fp32_precision != "ieee":
