@@ -1,6 +1,9 @@
 """Spectrograms, pitch, vibrato and scattering."""
 
 import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import librosa
 import numpy as np
@@ -9,6 +12,7 @@ import torch
 
 from xvrep_nb.basics.errors import InputError
 from xvrep_nb.basics.features import Features, frames
+from xvrep_nb.signals import crepe
 from xvrep_nb.signals.pitch import track_pitch, vibrato, yin_periods
 from xvrep_nb.signals.scattering import scattering, shared_scattering
 from xvrep_nb.signals.spectrograms import spectrogram, spectrograms
@@ -81,6 +85,25 @@ def test_a_glide_does_not_change_the_vibrato():
 def test_a_real_vibrato_has_about_the_rate_that_essentia_finds(data):
     found = vibrato(track_pitch(data / "vocalset/FULL/female2/scales/vibrato/f2_scales_vibrato_a(1).wav"))
     assert np.nanmedian(found.values[0]) == pytest.approx(5.24, abs=0.5)  # from benchmarks/vibrato.py
+
+
+def test_threads_take_turns_at_crepes_one_network(monkeypatch):
+    inside = []
+    most = []
+
+    def infer(piece, capacity, device):
+        inside.append(piece)
+        time.sleep(0.05)
+        most.append(len(inside))
+        inside.pop()
+        return torch.ones(1, 360)
+
+    convert = SimpleNamespace(cents_to_frequency=np.asarray)
+    library = SimpleNamespace(preprocess=lambda *given, **options: [0], infer=infer, convert=convert)
+    monkeypatch.setattr(crepe, "_torchcrepe", lambda: library)
+    with ThreadPoolExecutor(3) as pool:
+        list(pool.map(lambda _: crepe.crepe_pitch(np.zeros(160, np.float32), 16_000, 160), range(3)))
+    assert most == [1, 1, 1]
 
 
 def test_a_missing_crepe_says_how_to_install_it(monkeypatch):

@@ -1,6 +1,6 @@
 """Music representations learned from several performances of a work.
 
-Each name below is imported on first use, so `import xvrep_nb` loads neither torch nor librosa.
+Each name below is imported on first use, so `import xvrep_nb` loads neither torch nor NumPy.
 """
 
 from importlib import import_module

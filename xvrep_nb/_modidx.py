@@ -390,6 +390,8 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                                                                'xvrep_nb/basics/files.py'),
                                        'xvrep_nb.basics.files.check_writable': ( '0_basics/reference/files.html#check_writable',
                                                                                  'xvrep_nb/basics/files.py'),
+                                       'xvrep_nb.basics.files.file_stamp': ( '0_basics/reference/files.html#file_stamp',
+                                                                             'xvrep_nb/basics/files.py'),
                                        'xvrep_nb.basics.files.readable': ( '0_basics/reference/files.html#readable',
                                                                            'xvrep_nb/basics/files.py'),
                                        'xvrep_nb.basics.files.visible': ( '0_basics/reference/files.html#visible',

@@ -23,7 +23,7 @@ from numpy.typing import ArrayLike
 
 from .audio import RATE, Audio, load_audio, peak_normalise
 from .errors import InputError, PathLike, existing_file
-from .files import atomic
+from .files import atomic, file_stamp
 from .silence import nearly_silent
 from .spool import blocks
 
@@ -152,8 +152,7 @@ def recent_samples(
 ) -> np.ndarray:
     "A file's samples, read-only. The last two of up to half an hour are kept, for a slider or a report."
     path = existing_file(path)
-    status = path.stat()
-    samples = _decoded(path.absolute(), (status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns))
+    samples = _decoded(path.absolute(), file_stamp(path))
     if len(samples) > _LONGEST_KEPT:
         _decoded.cache_clear()
     return samples

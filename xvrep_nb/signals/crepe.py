@@ -7,6 +7,7 @@ __all__ = ['crepe_pitch']
 
 # %% ../../nbs/1_signals/reference/crepe.ipynb #0c452e43
 import sys
+import threading
 from functools import cache
 from importlib import import_module
 from importlib.util import find_spec
@@ -34,6 +35,9 @@ def _torchcrepe() -> ModuleType:
     return import_module("torchcrepe")
 
 # %% ../../nbs/1_signals/reference/crepe.ipynb #f78e9b4d
+_ONE_AT_A_TIME = threading.Lock()  # torchcrepe shares one network, which others can see before it has its weights.
+
+
 def crepe_pitch(
     samples: np.ndarray,  # one channel
     sr: int,  # samples a second
@@ -42,9 +46,9 @@ def crepe_pitch(
     "CREPE's pitch for each frame, and its confidence."
     import torch
 
-    torchcrepe = _torchcrepe()
     device = pick_device()
-    with torch.inference_mode():
+    with _ONE_AT_A_TIME, torch.inference_mode():
+        torchcrepe = _torchcrepe()
         pieces = torchcrepe.preprocess(torch.from_numpy(samples)[None], sr, hop, batch_size=64, device=device)
         salience = torch.cat([torchcrepe.infer(piece, "full", device) for piece in pieces]).cpu().numpy()
     # The mean of the bins around the peak, as CREPE's authors decode it. torchcrepe's decoders add random noise.
