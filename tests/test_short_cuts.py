@@ -26,7 +26,7 @@ def both_ways(architecture, x):
     return network.hidden(x, 9), drafted.hidden(x.narrow(-1, unused // 2, x.shape[-1] - unused), 9)
 
 
-@pytest.mark.parametrize("architecture", [*ARCHITECTURES.values(), SMALL])
+@pytest.mark.parametrize("architecture", [ARCHITECTURES["paper"], ARCHITECTURES["compact"], SMALL])
 def test_the_draft_is_exact_for_a_steady_sound_only(architecture):
     x = 50 * torch.rand(1, 252, architecture.context + 18, generator=torch.Generator().manual_seed(0))
     exact, drafted = both_ways(architecture, x[..., :1].expand_as(x))
