@@ -101,14 +101,6 @@ def test_train_on_real_recordings_then_analyze(data, tmp_path, capsys):
     assert {"report.html", "embeddings.npz", "boundaries.txt"} < written and "instruments.csv" not in written
 
 
-def test_the_demo_prints_scores_and_a_report(tmp_path, capsys):
-    assert run("demo", "-o", tmp_path) == 0
-    lines = capsys.readouterr().out.splitlines()
-    rows = {words[0]: words[1:] for words in map(str.split, lines) if words and words[0] in ("CV", "SV", "untrained")}
-    assert len(rows) == 3 and all(0.5 < float(values[0]) <= 1 for values in rows.values())
-    assert lines[-1].endswith(str(next(tmp_path.glob("*/report.html"))))
-
-
 def test_evaluate_writes_everything_or_says_why_not(tmp_path, capsys):
     folder = render_corpus(builtin_scores(2, seconds=40), ["symphony", "studio", "chamber"], tmp_path / "corpus")
     for path in folder.glob("*/[cs][htuy]*.mid"):

@@ -75,7 +75,7 @@ def _skips(training: Corpus, test: Corpus, corpus: Corpus) -> list[str]:
         skips.append(f"Skipped the probes: no work outside the test has a score. {add}")
     return skips
 
-
+# %% ../../nbs/6_studies/reference/bench.ipynb #ed770d7a
 def _testbeds(corpus: Corpus | PathLike | None, held_out: Mapping[str, Any]) -> tuple[Testbed, Testbed]:
     "One for the measures that learn nothing, and one for the probes."
     if corpus is None:
@@ -100,7 +100,7 @@ def _testbeds(corpus: Corpus | PathLike | None, held_out: Mapping[str, Any]) -> 
             warnings.warn(skip, InputWarning, stacklevel=3)
     return Testbed(training, tests, TASKS[:1], [8]), Testbed(training, probed, TASKS, ())
 
-# %% ../../nbs/6_studies/reference/bench.ipynb #ed770d7a
+# %% ../../nbs/6_studies/reference/bench.ipynb #f46543d1
 _PROBED = {(TASKS[0], "AUC"): "AUC", (TASKS[0], "macro F1"): "macro F1", (TASKS[1], "AUC"): "pitch class AUC"}
 
 
@@ -111,7 +111,7 @@ def _scores(extract: Representation, plain: Testbed, probed: Testbed) -> pd.Data
     names = [_PROBED.get(key) for key in zip(by_probes["task"], by_probes["measure"], strict=True)]
     return pd.concat([direct, by_probes.assign(measure=names).dropna(subset="measure")])
 
-
+# %% ../../nbs/6_studies/reference/bench.ipynb #7d03a24a
 def evaluate(
     corpus: Corpus | PathLike | None = None,  # recordings, with scores where you have them; or the public ones
     representations: Mapping[str, Source] | None = None,  # by name; the bundled models by default
@@ -171,7 +171,7 @@ def _hold_out(corpus: Corpus, method: str, recipe: Recipe) -> tuple[Corpus, Test
     tests = {work: (test.keep(versions[:2]), corpus) for work, versions in test.works.items()}
     return training, Testbed(corpus.keep([]), tests, TASKS[:1], ())
 
-
+# %% ../../nbs/6_studies/reference/bench.ipynb #efa67e5c
 def _verdict(before: pd.DataFrame, after: pd.DataFrame) -> str:
     "Two tables of the testbed as text, with what got worse."
     values = {"before": before, "after": after}

@@ -148,6 +148,21 @@ def _notes(corpus: Corpus, training: Corpus, test: Corpus) -> list[str]:
     return notes
 
 # %% ../../nbs/6_studies/reference/evaluation.ipynb #c3a7fee9
+def _experiments(training: Corpus, test: Corpus, corpus: Corpus, folder: Path, recipe: Recipe, seeds: int) -> list[str]:
+    "Write all figures and tables that the data allow, and return their lines for the summary."
+    training.align_all()  # A stray recording is refused now, and not after the first networks.
+    possible = {"CV": _has_pairs(training), "Sup": bool(labelled(training).recordings)}
+    names = [name for name in ORDER if possible.get(name, True)]
+    testbed = Testbed(probe_subset(labelled(training)), {"test": (test, corpus)})
+    scores = compare(training, testbed, names=names, recipe=recipe, seeds=range(seeds))
+    shown = max(labelled(test).recordings or test.recordings, key=lambda recording: recording.seconds)
+    save_figure(similarity_figure(shown, training, names, recipe), folder / "figure3.png")
+    lines = [f"Figure 3 shows {shown}. Each network had {recipe.steps} steps.\n", write_results(scores, folder)]
+    if labelled(test).recordings and scores["kernel"].isna().all():
+        lines.append("Skipped figures 4 and 5: the test recordings are too short to have a boundary.")
+    return lines
+
+# %% ../../nbs/6_studies/reference/evaluation.ipynb #b6205bc5
 def evaluate(
     corpus: Corpus | PathLike,  # recordings, with scores where you have them
     folder: PathLike,  # where the tables and figures go
@@ -170,20 +185,9 @@ def evaluate(
     for note in notes:
         warnings.warn(note, InputWarning, stacklevel=2)
     save_figure(plot_split(corpus, training, test), folder / "split.png")
-    training.align_all()  # A stray recording is refused now, and not after the first networks.
-    possible = {"CV": _has_pairs(training), "Sup": bool(labelled(training).recordings)}
-    names = [name for name in ORDER if possible.get(name, True)]
-    testbed = Testbed(probe_subset(labelled(training)), {"test": (test, corpus)})
-    scores = compare(training, testbed, names=names, recipe=recipe, seeds=range(seeds))
-    shown = max(labelled(test).recordings or test.recordings, key=lambda recording: recording.seconds)
-    save_figure(similarity_figure(shown, training, names, recipe), folder / "figure3.png")
-    lines = [
-        f"Training: {training}. Test: {test}.",
-        *(f"Held-out {kind}: {held}" for kind, held in held_out.items() if held),
-    ]
-    lines += [f"Figure 3 shows {shown}. Each network had {recipe.steps} steps.\n", write_results(scores, folder)]
-    if labelled(test).recordings and scores["kernel"].isna().all():
-        lines.append("Skipped figures 4 and 5: the test recordings are too short to have a boundary.")
+    lines = [f"Training: {training}. Test: {test}."]
+    lines += [f"Held-out {kind}: {held}" for kind, held in held_out.items() if held]
+    lines += _experiments(training, test, corpus, folder, recipe, seeds)
     summary = "\n".join(lines + notes)
     with atomic(folder / "summary.txt") as temporary:
         temporary.write_text(summary + "\n", encoding="utf-8", errors="surrogateescape")

@@ -77,7 +77,7 @@ def scorecard(
 
     return jackknife(score).rename_axis(["data", "measure"]).reset_index().round(3)
 
-
+# %% ../../nbs/6_studies/reference/scorecard.ipynb #b1eec434
 def scorecards(
     sources: Mapping[str, str | Network],  # by name
     testbed: Testbed,  # as for `scorecard`

@@ -82,6 +82,25 @@ def probe_subset(
     return corpus.keep(recording for recording, seconds in zip(ordered, before, strict=False) if seconds < hours * 3600)
 
 # %% ../../nbs/6_studies/reference/testbed.ipynb #7a293b01
+def _mean_and_count(values: Any) -> tuple[float, int]:
+    known = np.asarray(values, float)[np.isfinite(values)]
+    return (float(known.mean()) if len(known) else np.nan), len(known)
+
+
+def _against_labels(
+    examples: list[tuple[Features, Features]], probe: Probe | None, kernels: Sequence[float]
+) -> Iterator[tuple[Any, ...]]:
+    "The measure, kernel, value and count of each score that needs labels."
+    sparse = [(_sparse(features), labels) for features, labels in examples]
+    for measure, value in (probe.score(sparse) if probe else {}).items():
+        yield measure, np.nan, value, len(examples)
+    yield "SSM correlation", np.nan, *_mean_and_count([ssm_correlation(*example) for example in sparse])
+    if len(kernels):
+        sweeps = np.array([boundary_sweep(*example, kernels=kernels, tolerance=(3, 0.5)) for example in examples])
+        for row, column in np.ndindex(sweeps.shape[1:]):
+            yield ("F at 3 s", "F at 0.5 s")[row], kernels[column], *_mean_and_count(sweeps[:, row, column])
+
+# %% ../../nbs/6_studies/reference/testbed.ipynb #0cff6a9d
 @dataclass(frozen=True, eq=False)
 class Testbed:
     "The data on which representations are compared."
@@ -132,7 +151,7 @@ class Testbed:
             known = labelled(test).recordings
             for task in self.tasks if known else ():
                 examples = [(scored(extract(r), r), self.labels(r, task)) for r in known]
-                rows += [(name, task, *row) for row in self._against_labels(examples, probes.get(task))]
+                rows += [(name, task, *row) for row in _against_labels(examples, probes.get(task), self.kernels)]
             found = [
                 retrieval(_sparse(scored(extract(a), a)), _sparse(extract(b)), whole.alignment(a, b))
                 for a, b in self.pairs(name)
@@ -140,20 +159,3 @@ class Testbed:
             rows.append((name, "versions", "retrieval", np.nan, *_mean_and_count(found)))
         table = pd.DataFrame(rows, columns=["data", "task", "measure", "kernel", "value", "count"])
         return table[table["count"] > 0].reset_index(drop=True)
-
-    def _against_labels(self, examples: list[tuple[Features, Features]], probe: Any) -> Iterator[tuple[Any, ...]]:
-        sparse = [(_sparse(features), labels) for features, labels in examples]
-        for measure, value in (probe.score(sparse) if probe else {}).items():
-            yield measure, np.nan, value, len(examples)
-        yield "SSM correlation", np.nan, *_mean_and_count([ssm_correlation(*example) for example in sparse])
-        if len(self.kernels):
-            sweeps = np.array(
-                [boundary_sweep(*example, kernels=self.kernels, tolerance=(3, 0.5)) for example in examples]
-            )
-            for row, column in np.ndindex(sweeps.shape[1:]):
-                yield ("F at 3 s", "F at 0.5 s")[row], self.kernels[column], *_mean_and_count(sweeps[:, row, column])
-
-# %% ../../nbs/6_studies/reference/testbed.ipynb #0cff6a9d
-def _mean_and_count(values: Any) -> tuple[float, int]:
-    known = np.asarray(values, float)[np.isfinite(values)]
-    return (float(known.mean()) if len(known) else np.nan), len(known)

@@ -69,7 +69,7 @@ def _tested_on(demo: Demo) -> str:
     renders = [search.query.seconds for search in demo.searches if search.data == "rendered"]
     text = f"The rendered test has {sum(renders) / 60:.1f} min of held-out works in a held-out orchestra."
     if real := [search.query.work for search in demo.searches if search.data == "real"]:
-        return f"{text} The real test has two performances of {' and of '.join(real)}, each searched for the other."
+        return f"{text} The real test has two performances of {' and of '.join(real)}; the longer is searched."
     return f"{text} No real recordings were at hand: add --download to test on some."
 
 
