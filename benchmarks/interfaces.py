@@ -93,9 +93,9 @@ def section() -> Iterator[str]:
     """The table, and how its inputs are made."""
     torch = min(measured(sys.executable, "-c", "import torch")[0] for _ in range(3))
     yield (
-        "Real recordings as 44.1 kHz stereo MP3: the first 30 s of Beethoven's Fifth, and Mozart's Symphony No. 40 with "
-        "its first two minutes played twice. The second version is a copy whose speed wanders. The voice is a song of "
-        "vocadito, which is repeated to fill 8 minutes. A first run has a new process and an empty cache. A command "
+        "Real recordings as 44.1 kHz stereo MP3: the first 30 s of Beethoven's Fifth, and Mozart's Symphony No. 40 "
+        "with its first two minutes played twice. The second version is a copy whose speed wanders. The voice is "
+        "a song of vocadito, repeated to fill 8 minutes. A first run has a new process and an empty cache. A command "
         f'also writes its report. For scale, `python -c "import torch"` takes {torch:.2f} s.'
     )
     yield ""

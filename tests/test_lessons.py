@@ -1,5 +1,6 @@
 """The lessons as files: handing them out, their stored outputs, and an explorer in a live kernel."""
 
+import ast
 import hashlib
 import json
 import re
@@ -224,3 +225,54 @@ def test_the_long_plan_has_every_lesson():
 )
 def test_names_are_linked_in_prose_only(markdown, linked):
     assert link_names(markdown, {"align": "/a", "Score": "/s"}) == (linked or markdown)
+
+
+def title(name):
+    return text(NOTEBOOKS[name], "markdown").partition("\n")[0].removeprefix("# ")
+
+
+def test_a_link_that_names_a_lesson_uses_its_title():
+    texts = {course_folder() / f"{name}.ipynb": text(notebook, "markdown") for name, notebook in NOTEBOOKS.items()}
+    texts |= {
+        path: path.read_text(encoding="utf-8") for path in course_folder().glob("*.qmd") if path.stem != "glossary"
+    }
+    titles = {(course_folder() / f"{name}.ipynb").resolve(): title(name) for name in lesson_names()}
+    misnamed = set()
+    for path, markdown in texts.items():
+        for words, link in re.findall(r"\[([A-Z][a-z ][^\[\]]*)\]\(([\w./-]+\.ipynb)\)", markdown):
+            if " ".join(words.split()) not in (
+                titles.get((path.parent / link).resolve(), " ".join(words.split())),
+                "Start here",
+            ):
+                misnamed.add((path.stem, words))
+    assert not misnamed
+    assert len(set(titles.values())) == len(titles)
+
+
+@pytest.mark.parametrize("name", lesson_names())
+def test_a_lesson_gives_a_students_time(name):
+    assert re.search(r"(?m)^\*Allow about \d+ minutes\.\*$", "".join(NOTEBOOKS[name]["cells"][0]["source"]))
+
+
+@pytest.mark.parametrize("name", lesson_names())
+def test_each_exercise_is_verified_with_two_solutions_and_named_mistakes(name):
+    calls = [node for node in ast.walk(ast.parse(text(NOTEBOOKS[name], "code"))) if isinstance(node, ast.Call)]
+    checks, verifies = ([c for c in calls if getattr(c.func, "attr", "") == word] for word in ("check", "verify"))
+    assert len(verifies) >= len([call for call in checks if len(call.args) == 1 and not call.keywords])
+    for call in verifies:
+        assert len({ast.unparse(solution) for solution in call.args}) >= 2, ast.unparse(call)
+        assert not isinstance(call.keywords[0].value, ast.Lambda), ast.unparse(call)
+
+
+def test_each_chapter_ends_in_an_assignment_with_stages():
+    last = {name.partition("/")[0]: name for name in lesson_names()}
+    for name in last.values():
+        assert title(name).startswith("Assignment: ")
+        assert text(NOTEBOOKS[name], "code").count(".check(") >= 4, name
+
+
+def test_stored_outputs_are_of_real_recordings_and_hold_no_copy_of_them():
+    outputs = {name: json.dumps([cell.get("outputs") for cell in NOTEBOOKS[name]["cells"]]) for name in NOTEBOOKS}
+    assert [name for name in lesson_names() if re.search("chorale stands in|Skipping this part", outputs[name])] == []
+    assert [name for name, shown in outputs.items() if shown.count("data-excerpt") != shown.count('\\"credit')] == []
+    assert len([name for name in lesson_names() if "data-excerpt" in outputs[name]]) >= 20
