@@ -5,14 +5,13 @@ from collections.abc import Sequence
 from importlib import import_module
 
 MANY_CELLS = 200  # more than any one notebook has
-LIBRARIES = ("torch", "pandas", "matplotlib.pyplot", "scipy.signal", "sklearn.ensemble", "librosa.core.pitch")
+LIBRARIES = ("torch", "pandas", "matplotlib.pyplot", "scipy.signal", "sklearn.ensemble")
 
 
 def preload(cells: Sequence[object]) -> None:
     """Import the large libraries once for a run of many notebooks.
 
-    librosa compiles at its first import, which workers must not do at once. And IPython collects garbage at exit, once
-    for each notebook, which takes minutes unless the libraries' objects are frozen.
+    IPython collects garbage at exit, once for each notebook, which takes minutes unless their objects are frozen.
     """
     if len(cells) >= MANY_CELLS:
         for library in LIBRARIES:

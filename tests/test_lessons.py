@@ -7,6 +7,7 @@ import re
 import subprocess
 import sys
 import threading
+import tomllib
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 
@@ -225,6 +226,13 @@ def test_the_long_plan_has_every_lesson():
 )
 def test_names_are_linked_in_prose_only(markdown, linked):
     assert link_names(markdown, {"align": "/a", "Score": "/s"}) == (linked or markdown)
+
+
+def test_no_notebook_imports_what_only_developers_install():
+    extra = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["optional-dependencies"]["dev"]
+    packages = "|".join(re.match(r"\w+", requirement)[0] for requirement in extra)
+    imports = re.compile(rf"(?m)^\s*(import|from) ({packages}|soundfile|numba)\b")
+    assert [name for name, notebook in NOTEBOOKS.items() if imports.search(text(notebook, "code"))] == []
 
 
 def title(name):
