@@ -48,13 +48,11 @@ def audio(seconds: float) -> np.ndarray:
     return peak_normalise(concert("symphony", 32)[0][: round(seconds * RATE)])
 
 
-def write_wav(path: Path, seconds: float, orchestra: str = "symphony", *, repeats: int = 1) -> Path:
+def write_wav(path: Path, seconds: float, orchestra: str = "symphony") -> Path:
     """The start of a concert as 44.1 kHz stereo."""
     mono = soxr.resample(concert(orchestra, 32)[0][: round(seconds * RATE)], RATE, 44_100, "LQ")
     stereo = (mono * 25_000).astype(np.int16)[:, None].repeat(2, axis=1)
-    with soundfile.SoundFile(path, "w", 44_100, 2, format="RF64" if repeats > 1 else "WAV") as file:
-        for _ in range(repeats):
-            file.write(stereo)
+    soundfile.write(path, stereo, 44_100)
     return path
 
 

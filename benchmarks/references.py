@@ -169,7 +169,7 @@ WORKS = {
 
 def section() -> Iterator[str]:
     """The table, and the method of each row."""
-    yield from ("Each time is the shortest of up to five runs.", "")
+    yield from ("On rendered audio. Each time is the shortest of up to five runs.", "")
     columns = {"Work": "", "Input": "", "Ours (s)": "{:.3g}", "Reference (s)": "{:.3g}", "Faster by": "{:.1f}×"}
     rows = (
         (name, size, ours, theirs, theirs / ours, agreement)

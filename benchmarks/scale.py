@@ -1,65 +1,50 @@
 """Time and memory on very long inputs."""
 
-import itertools
-import os
-import re
 import tempfile
-import time
 from collections.abc import Iterator
 from pathlib import Path
-from subprocess import DEVNULL, Popen
 
-import pandas as pd
-from common import XVREP, concert, measured, table, write_wav
+import numpy as np
+import soundfile
+from common import XVREP, measured, table, timed
 
-from xvrep_nb.basics.audio import RATE
-from xvrep_nb.basics.playback import save_audio
+import xvrep_nb as xv
+from xvrep_nb.basics.downloads import fetch, public_files
 
-Row = tuple[str, float, float]  # the command, its seconds and its gigabytes
-
-
-def large_corpus(folder: Path) -> Path:
-    """200 different stretches of 10 minutes with their measure times, each with five links as its other versions."""
-    samples, starts = concert("symphony", 32)
-    for number in range(200):
-        work, own = folder / f"corpus/{number}", starts - 10 * number
-        save_audio(work / "0.wav", samples[10 * number * RATE :][: 600 * RATE], sr=RATE)
-        pd.Series(own[(own >= 0) & (own < 600)], name="start").rename_axis("measure").to_csv(work / "0.csv")
-        for version, ending in itertools.product(range(1, 6), ("wav", "csv")):
-            os.link(work / f"0.{ending}", work / f"{version}.{ending}")
-    return folder / "corpus"
+CD_RATE = 44_100
 
 
-def own_memory(*command: object) -> tuple[float, float]:
-    """The seconds of a command, and its peak gigabytes without the files that it maps. It needs Linux."""
-    start, peak = time.perf_counter(), 0
-    with Popen(list(map(str, command)), stdout=DEVNULL) as process:
-        while process.poll() is None:
-            own = re.findall(r"RssAnon:\s*(\d+)", Path(f"/proc/{process.pid}/status").read_text())
-            peak = max([peak, *map(int, own)])
-            time.sleep(0.05)
-    assert process.returncode == 0
-    return time.perf_counter() - start, peak / 1e6
+def real_hour() -> np.ndarray:
+    """The public orchestral recordings one after another, and from the start again, as 16-bit stereo."""
+    names = [name for name in public_files() if name.startswith("recordings/") and name.endswith((".ogg", ".mp3"))]
+    pieces = [(20_000 * xv.load_audio(fetch(name), rate=CD_RATE)).astype(np.int16) for name in names]
+    return np.resize(np.concatenate(pieces), 3600 * CD_RATE)[:, None].repeat(2, axis=1)
 
 
-def commands(folder: Path) -> Iterator[Row]:
-    """Each once."""
+def write_hours(path: Path, hour: np.ndarray, hours: int) -> Path:
+    """A WAV file that repeats an hour."""
+    with soundfile.SoundFile(path, "w", CD_RATE, 2, format="RF64") as file:
+        for _ in range(hours):
+            file.write(hour)
+    return path
+
+
+def rows(folder: Path) -> Iterator[tuple[str, float, str]]:
+    """The work, its seconds and its gigabytes."""
+    hour = real_hour()
+    path = write_hours(folder / "hour.wav", hour, 1)
+    yield "`xv.sections`, 1 h", timed(lambda: xv.sections(path), budget=1)[0], ""
     for hours in (1, 10):
-        recording = write_wav(folder / "a.wav", 3600, repeats=hours)
-        yield f"`xvrep analyze`, {hours} h", *measured(XVREP, "analyze", recording, "-o", folder)
-    a, b = write_wav(folder / "a.wav", 3600), write_wav(folder / "b.wav", 3600, "chamber")
-    yield "`xvrep align`, 1 h each", *measured(XVREP, "align", a, b, "-o", folder / "path.csv")
-    train = XVREP, "train", large_corpus(folder), "-o", folder / "model", "--steps", 100
-    yield "`xvrep train --steps 100`, 200 h", *own_memory(*train)
+        seconds, peak = measured(XVREP, "analyze", write_hours(folder / f"{hours}.wav", hour, hours), "-o", folder)
+        yield f"`xvrep analyze`, {hours} h", seconds, f"{peak:.2f}"
 
 
 def section() -> Iterator[str]:
     """The table, and how its inputs are made."""
     yield (
-        "Recordings are 44.1 kHz stereo WAV files, and the ten hours repeat the one. The 200 h corpus has 200 files, "
-        "each with a measure table and five links as its other versions, so only a sixth of its CQTs are computed. "
-        "Its memory leaves out mapped files, which the system takes back when it needs the room."
+        "The hour is a 44.1 kHz stereo WAV file of real recordings, one after another, some of them twice. "
+        "The ten hours repeat it. Each runs once."
     )
     yield ""
     with tempfile.TemporaryDirectory() as folder:
-        yield from table({"Command": "", "Time (s)": "{:.1f}", "Peak memory (GB)": "{:.2f}"}, commands(Path(folder)))
+        yield from table({"Work": "", "Time (s)": "{:.1f}", "Peak memory (GB)": "{}"}, rows(Path(folder)))
