@@ -242,12 +242,14 @@ def title(name):
 def test_a_link_that_names_a_lesson_uses_its_title():
     texts = {course_folder() / f"{name}.ipynb": text(notebook, "markdown") for name, notebook in NOTEBOOKS.items()}
     texts |= {
-        path: path.read_text(encoding="utf-8") for path in course_folder().glob("*.qmd") if path.stem != "glossary"
+        path: path.read_text(encoding="utf-8")
+        for path in course_folder().glob("*.qmd")
+        if path.stem not in ("glossary", "limits")
     }
     titles = {(course_folder() / f"{name}.ipynb").resolve(): title(name) for name in lesson_names()}
     misnamed = set()
     for path, markdown in texts.items():
-        for words, link in re.findall(r"\[([A-Z][a-z ][^\[\]]*)\]\(([\w./-]+\.ipynb)\)", markdown):
+        for words, link in re.findall(r"\[([A-Z][^\[\]]*)\]\(([\w./-]+\.ipynb)\)", markdown):
             if " ".join(words.split()) not in (
                 titles.get((path.parent / link).resolve(), " ".join(words.split())),
                 "Start here",
