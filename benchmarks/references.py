@@ -26,6 +26,7 @@ from xvrep_nb.signals.scattering import Scattering
 from xvrep_nb.singing.voices import new_singer, sing
 from xvrep_nb.versions.musicxml import read_musicxml
 
+SHORTER = {size: SIZES[size] for size in ("10 s", "10 min")}  # for work whose time grows in step with its input
 Row = tuple[str, float, float, str]  # the size, our seconds, the reference's, and how they agree
 
 
@@ -43,7 +44,7 @@ def hcqt() -> Iterator[Row]:
         return librosa.interp_harmonics(librosa_cqt(samples, tuning), freqs=bin_frequencies(), harmonics=HARMONICS)
 
     reference(audio(10), 0)  # librosa compiles at first use.
-    for size, seconds in SIZES.items():
+    for size, seconds in SHORTER.items():
         x = audio(seconds)
         ours, found = timed(partial(xv.hcqt, x, sr=RATE))
         theirs, expected = timed(partial(reference, x, estimate_tuning(x)))
@@ -77,7 +78,7 @@ def embedding() -> Iterator[Row]:
     fastest. Only ours includes the HCQT."""
     model = xv.new_model("paper").requires_grad_(False)
     plains = [PlainNetwork(copy.deepcopy(model), layout).eval() for layout in LAYOUTS]
-    for size, seconds in SIZES.items():
+    for size, seconds in SHORTER.items():
         x = audio(seconds)
         ours, found = timed(partial(xv.embed, x, sr=RATE, model=model, hop=1))
         start = torch.from_numpy(xv.cqt(x, sr=RATE).values[:, :216].copy())
@@ -111,9 +112,9 @@ def analysis() -> Iterator[Row]:
     """From a 44.1 kHz stereo WAV file to the default model's embeddings and boundaries, against librosa's tuning
     estimate and CQT alone, on samples that are already loaded."""
     with tempfile.TemporaryDirectory() as folder:
-        path = write_wav(Path(folder) / "concert.wav", 3600)
+        path = write_wav(Path(folder) / "concert.wav", 600)
         ours, _ = timed(lambda: xv.boundaries(xv.embed(path)))
-    yield "1 h", ours, timed(partial(librosa_cqt, audio(3600)))[0], ""
+    yield "10 min", ours, timed(partial(librosa_cqt, audio(600)))[0], ""
 
 
 def oblong() -> Iterator[Row]:
