@@ -16,6 +16,7 @@ from xvrep_nb.analysis.side_by_side import Comparison, by_order
 from xvrep_nb.basics.audio import RATE
 from xvrep_nb.basics.playback import save_audio
 from xvrep_nb.tools.analysis import FILES, analyze, examine, view
+from xvrep_nb.tools.cli import main
 from xvrep_nb.tools.comparison_report import write_comparison
 from xvrep_nb.tools.report import report
 from xvrep_nb.tools.search_report import search_report
@@ -32,6 +33,15 @@ def lanes(page):
 
 def dither(seconds):
     return np.random.default_rng(0).integers(-1, 2, seconds * RATE) / 2**15
+
+
+def test_a_damaged_model_is_refused_once_and_before_any_work(tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr("xvrep_nb.tools.analysis.spooled", lambda path: pytest.fail("The recording was read."))
+    (model := tmp_path / "mine.safetensors").write_text("half a download")
+    with pytest.raises(xv.InputError, match="not a model file"):
+        view(xv.example(), model=model)
+    assert main(["analyze", str(xv.example(0)), str(xv.example(1)), "-o", str(tmp_path), "--model", str(model)]) == 1
+    assert capsys.readouterr().err.count("not a model file") == 1
 
 
 def test_with_a_score_the_report_and_the_labels_agree_with_the_tables(tmp_path):

@@ -100,6 +100,12 @@ def test_a_library_is_read_once_and_a_changed_or_new_file_again(tmp_path, monkey
         patch.setattr(library, "fingerprint", lambda path: pytest.fail(f"{path} was hashed again"))
         assert xv.search(xv.example(), 2, 8, tmp_path, ordered=True).equals(first)
 
+    with monkeypatch.context() as patch:
+        patch.setattr(library, "spooled", lambda path: pytest.fail(f"{path} was embedded again"))
+        (file := file.rename(folder / "moved.wav")).touch()
+        found = xv.search(xv.example(), 2, 8, tmp_path, ordered=True)
+        assert found.recording[0] == str(file) and found.score.equals(first.score)
+
     before = file.stat()
     save_audio(file, np.roll(samples, 2 * 22_050), sr=22_050)
     os.utime(file, ns=(before.st_atime_ns, before.st_mtime_ns))

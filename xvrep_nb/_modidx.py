@@ -1516,6 +1516,8 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                                                                         'xvrep_nb/tools/analysis.py'),
                                          'xvrep_nb.tools.analysis.analyze': ( '7_tools/reference/analysis.html#analyze',
                                                                               'xvrep_nb/tools/analysis.py'),
+                                         'xvrep_nb.tools.analysis.check_model': ( '7_tools/reference/analysis.html#check_model',
+                                                                                  'xvrep_nb/tools/analysis.py'),
                                          'xvrep_nb.tools.analysis.examine': ( '7_tools/reference/analysis.html#examine',
                                                                               'xvrep_nb/tools/analysis.py'),
                                          'xvrep_nb.tools.analysis.view': ( '7_tools/reference/analysis.html#view',

@@ -21,7 +21,7 @@ from .section_tables import stretches
 from ..basics.cache import cached, cached_path, fingerprint
 from ..basics.errors import InputError, InputWarning, PathLike, existing_file
 from ..basics.features import HOP, Features, frame_times
-from ..basics.files import visible
+from ..basics.files import file_stamp, visible
 from ..basics.media import AUDIO_ENDINGS
 from ..basics.progress import progress
 from ..basics.spool import spooled
@@ -47,9 +47,9 @@ def content_of(
 ) -> str:
     "The fingerprint of a file. It is read again only if the file system reports a change."
     status = path.stat()
-    if abs(now() - max(status.st_mtime, status.st_ctime)) < 2:
+    if abs(now() - max(status.st_mtime, status.st_ctime)) < 2:  # A coarse clock could hide a second change.
         return fingerprint(path)
-    stamp = [str(path.absolute()), status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns]
+    stamp = [str(path.absolute()), *file_stamp(path)]
     return cached_path("fingerprints", stamp, lambda draft: draft.write_text(fingerprint(path))).read_text()
 
 # %% ../../nbs/4_analysis/reference/library.ipynb #dbf37e5a

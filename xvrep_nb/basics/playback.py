@@ -41,7 +41,7 @@ def _state_delay(packet: Any, delay: int) -> None:
     skip.update(delay.to_bytes(4, "little") + bytes(skip)[4:])
     packet.set_sidedata(skip)
 
-
+# %% ../../nbs/0_basics/reference/playback.ipynb #6d745a17
 def _encode(file: IO[bytes], samples: np.ndarray | Iterator[np.ndarray], sr: int, kind: str, bit_rate: int) -> None:
     with av.open(file, "w", format=kind) as container:
         stream: Any = container.add_stream(_CODECS[kind], rate=sr, layout="mono", options=_MP3 if kind == "mp3" else {})
@@ -64,7 +64,7 @@ def _frames(samples: np.ndarray | Iterator[np.ndarray], sr: int) -> Iterator[av.
         yield frame
     yield None
 
-
+# %% ../../nbs/0_basics/reference/playback.ipynb #3a9e1217
 def save_audio(
     path: PathLike,  # ends in .wav, .flac or .mp3
     samples: np.ndarray,  # one channel, between -1 and 1

@@ -22,7 +22,7 @@ from .. import __version__
 from ..basics.audio import load_audio, peak_normalise
 from ..basics.cache import cache_folder, fingerprint
 from ..basics.errors import InputError, existing_file
-from ..basics.files import atomic
+from ..basics.files import atomic, file_stamp
 from ..basics.progress import parallel_map
 from ..basics.settings import pick_device
 from ..signals.pitch import track_pitch, vibrato
@@ -83,7 +83,7 @@ _ROOM = 150e6  # bytes of clips that training may hold without a GPU
 
 
 @lru_cache(maxsize=20_000)
-def _content(path: Path, *stamps: int) -> str:
+def _content(path: Path, stamp: tuple[int, ...]) -> str:
     return fingerprint(path)
 
 
@@ -97,8 +97,8 @@ def clip_names(
         )
     contents = {}
     for name in clips["path"].unique():
-        status = (path := existing_file(name).absolute()).stat()
-        contents[name] = _content(path, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+        path = existing_file(name).absolute()
+        contents[name] = _content(path, file_stamp(path))
     return [f"{contents[name]}-{start:.5f}" for name, start in zip(clips["path"], clips["start"], strict=True)]
 
 # %% ../../nbs/5_singing/reference/inputs.ipynb #d90838f4

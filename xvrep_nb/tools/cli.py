@@ -127,10 +127,10 @@ def _report_each(
 )
 def _analyze(args: argparse.Namespace) -> int:
     "write a report on each recording: its sections, boundaries, instruments and embeddings"
-    from xvrep_nb.learning.model_files import model_file
-    from xvrep_nb.tools.analysis import FILES, analyze
+    from xvrep_nb.tools.analysis import FILES, analyze, check_model
 
-    write = partial(analyze, model=model_file(args.model), kernel=args.kernel, score=args.score)
+    check_model(args.model)
+    write = partial(analyze, model=args.model, kernel=args.kernel, score=args.score)
     return _report_each(args, FILES, "an analysis", write)
 
 # %% ../../nbs/7_tools/reference/cli.ipynb #a72f1cd1
