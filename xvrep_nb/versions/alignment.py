@@ -18,7 +18,7 @@ from ..basics.cache import cached
 from ..basics.errors import existing_file
 from ..basics.features import unit_length
 from ..basics.progress import progress
-from .cues import CUE_RATE, Cues, audio_cues, cues_of_both, name_of
+from .cues import CUE_RATE, Cues, cues_of_both, name_of
 from .passages import shared_passages
 from .paths import kept_frames, keys_along, rising, smoothed
 from .warping import Alignment
