@@ -157,6 +157,12 @@ def test_a_replaced_file_is_read_anew(tmp_path):
         np.testing.assert_allclose(seen[-1], voice(label, 0) / 0.9, atol=2e-3)
 
 
+def test_training_gets_the_samples_that_labelling_gets(clips):
+    samples = xv.load_audio(clips["path"].iloc[0], rate=4000)
+    wave = Inputs(clips.head(1).assign(start=0), "Wave", SMALL, 0.5)[[0]].ravel()
+    np.testing.assert_allclose(wave, samples[:2000] / np.abs(samples).max(), atol=1e-7)
+
+
 def test_an_unfinished_file_in_the_cache_is_made_anew(clips):
     first = Inputs(clips, "STFT", SMALL, 1)
     whole = first[[0, 1]]

@@ -24,77 +24,21 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 # %% ../../nbs/0_basics/reference/container.ipynb #cd498042
-@dataclass(frozen=True, eq=False, repr=False)
-class _Fields:
-    "What features hold."
+def _check(values: np.ndarray, times: np.ndarray, labels: Sequence[str] | None) -> None:
+    if times.ndim != 1 or values.shape[-1:] != times.shape:
+        raise InputError(f"Time must be the last axis: the values are {values.shape} and the times {times.shape}.")
+    if not (np.isfinite(times).all() and (np.diff(times) > 0).all()):
+        raise InputError("The times of the frames must be finite and must rise.")
+    if labels is not None and values.shape[-2:-1] != (len(labels),):
+        raise InputError(f"There are {len(labels)} labels for values of shape {values.shape}.")
 
-    values: np.ndarray  # time is the last axis
-    times: np.ndarray  # the centre of each frame in seconds
-    labels: Sequence[str] | None = None  # a name for each row
-    _: KW_ONLY
-    title: str = ""  # what the values are, for plots
-    decibels: bool = False  # plot the values, which are magnitudes, on a logarithmic scale
-    panels: Sequence[str] | None = None  # a name for each entry of the first of three axes
-    model: str = ""  # the network that made an embedding; empty if none or unknown
 
-    def __post_init__(self) -> None:
-        values = np.asarray(self.values)
-        times = np.asarray(self.times, dtype=float)
-        if times.ndim != 1 or values.shape[-1:] != times.shape:
-            raise InputError(f"Time must be the last axis: the values are {values.shape} and the times {times.shape}.")
-        if not (np.isfinite(times).all() and (np.diff(times) > 0).all()):
-            raise InputError("The times of the frames must be finite and must rise.")
-        if self.labels is not None and values.shape[-2:-1] != (len(self.labels),):
-            raise InputError(f"There are {len(self.labels)} labels for values of shape {values.shape}.")
-        object.__setattr__(self, "values", values)
-        object.__setattr__(self, "times", times)
-        object.__setattr__(self, "labels", None if self.labels is None else [str(name) for name in self.labels])
-
-# %% ../../nbs/0_basics/reference/container.ipynb #4ac78646
-class _Timed(_Fields):
-    "Frames that are addressed by seconds."
-
-    @property
-    def shape(self) -> tuple[int, ...]:
-        "The shape of the values."
-        return self.values.shape
-
-    @property
-    def rate(self) -> float:
-        "Frames a second; NaN if there are fewer than two."
-        return float((len(self.times) - 1) / np.ptp(self.times)) if len(self.times) > 1 else np.nan
-
-    def between(self, start: float, stop: float) -> Self:
-        "The frames from `start` up to `stop` seconds, at their own times."
-        part = slice(*np.searchsorted(self.times, [start, stop]))
-        return replace(self, values=self.values[..., part], times=self.times[part])
-
-    def at(self, times: ArrayLike) -> Self:
-        "The nearest frame to each of the rising `times`."
-        times = np.atleast_1d(times)
-        nearest = np.searchsorted((self.times[1:] + self.times[:-1]) / 2, times)
-        return replace(self, values=self.values[..., nearest], times=times)
-
-# %% ../../nbs/0_basics/reference/container.ipynb #fd2b4831
-class _Labelled(_Timed):
-    "Rows that are addressed by their labels."
-
-    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
-        return np.array(self.values, dtype=dtype, copy=copy)
-
-    def __getitem__(self, labels: str | Sequence[str]) -> Self:
-        "The row with one label, or the rows with several."
-        wanted: list[Any] = list(labels) if isinstance(labels, list | tuple) else [labels]
-        known = list(self.labels or [])
-        if unknown := [label for label in wanted if label not in known]:
-            choice = f"The labels are {', '.join(known[:20])}." if known else "These rows have no labels."
-            raise InputError(f"There is no label {unknown[0]!r}. {choice} To index by number, use `.values`.")
-        rows = self.values.take([known.index(label) for label in wanted], axis=-2)
-        if isinstance(labels, str):
-            return replace(self, values=rows[..., 0, :], labels=self.panels, title=labels, panels=None)
-        return replace(self, values=rows, labels=wanted)
-
-    __iter__ = None
+def _rows(wanted: list[Any], known: list[str]) -> list[int]:
+    "The number of each wanted label."
+    if unknown := [label for label in wanted if label not in known]:
+        choice = f"The labels are {', '.join(known[:20])}." if known else "These rows have no labels."
+        raise InputError(f"There is no label {unknown[0]!r}. {choice} To index by number, use `.values`.")
+    return [known.index(label) for label in wanted]
 
 # %% ../../nbs/0_basics/reference/container.ipynb #48323553
 _COLUMNS = 1600  # at most, across a plot: two for each pixel
@@ -105,7 +49,7 @@ def _runs(count: int) -> np.ndarray:
     return np.linspace(0, count, min(count, _COLUMNS), endpoint=False, dtype=int)
 
 
-def _curve(features: _Timed, ax: Axes) -> Axes:
+def _curve(features: Features, ax: Axes) -> Axes:
     times = features.times
     values = features.values
     if len(times) > 4 * _COLUMNS:
@@ -117,7 +61,7 @@ def _curve(features: _Timed, ax: Axes) -> Axes:
     return ax
 
 # %% ../../nbs/0_basics/reference/container.ipynb #7d02e5c3
-def _shades(features: _Timed) -> tuple[np.ndarray, tuple[float, float]]:
+def _shades(features: Features) -> tuple[np.ndarray, tuple[float, float]]:
     "The values that an image shows, and those at the two ends of its colour scale."
     starts = _runs(len(features.times))
     sums = np.add.reduceat(features.values, starts, axis=-1, dtype=np.float32)
@@ -131,13 +75,13 @@ def _shades(features: _Timed) -> tuple[np.ndarray, tuple[float, float]]:
     return values, (low, high)
 
 
-def _yes_or_no(features: _Timed) -> bool:
+def _yes_or_no(features: Features) -> bool:
     "Whether the values are zeros and ones, which need no colour bar."
     sample = features.values[..., _runs(len(features.times))]
     return bool(((sample == 0) | (sample == 1) | ~np.isfinite(sample)).all())
 
 # %% ../../nbs/0_basics/reference/container.ipynb #7a5c56de
-def _image(features: _Timed, values: np.ndarray, ax: Axes, limits: tuple[float, float]) -> Any:
+def _image(features: Features, values: np.ndarray, ax: Axes, limits: tuple[float, float]) -> Any:
     half = 0.5 / features.rate if len(features.times) > 1 else 0.5
     extent = (features.times[0] - half, features.times[-1] + half, -0.5, len(values) - 0.5)
     colours = "RdBu_r" if limits[0] == -limits[1] != 0 else COLOUR_MAP
@@ -150,7 +94,7 @@ def _image(features: _Timed, values: np.ndarray, ax: Axes, limits: tuple[float, 
     return image
 
 # %% ../../nbs/0_basics/reference/container.ipynb #bb1c3086
-def _plot(features: _Timed, ax: Any) -> Any:
+def _plot(features: Features, ax: Any) -> Any:
     if not len(features.times) or features.values.ndim > 3:
         raise InputError(f"Features of shape {features.shape} cannot be drawn.")
     if features.values.ndim == 1:
@@ -171,7 +115,7 @@ def _plot(features: _Timed, ax: Any) -> Any:
     return ax
 
 # %% ../../nbs/0_basics/reference/container.ipynb #4474bbf2
-def _table(features: _Timed) -> "pd.DataFrame":
+def _table(features: Features) -> "pd.DataFrame":
     import pandas as pd
 
     names = features.labels if features.values.ndim > 1 else [features.title or "value"]
@@ -185,7 +129,7 @@ def _table(features: _Timed) -> "pd.DataFrame":
 _FORMAT = 1
 
 
-def _write(features: _Timed, path: PathLike) -> None:
+def _write(features: Features, path: PathLike) -> None:
     suffix = Path(path).suffix.lower()
     if suffix == ".csv":
         return write_table(_table(features).reset_index(allow_duplicates=True), path)
@@ -210,8 +154,57 @@ def _read_fields(path: PathLike) -> dict[str, Any]:
 
 # %% ../../nbs/0_basics/reference/container.ipynb #6790e3c1
 @dataclass(frozen=True, eq=False, repr=False)
-class Features(_Labelled, Drawable):
+class Features(Drawable):
     "Values over time."
+
+    values: np.ndarray  # time is the last axis
+    times: np.ndarray  # the centre of each frame in seconds
+    labels: Sequence[str] | None = None  # a name for each row
+    _: KW_ONLY
+    title: str = ""  # what the values are, for plots
+    decibels: bool = False  # plot the values, which are magnitudes, on a logarithmic scale
+    panels: Sequence[str] | None = None  # a name for each entry of the first of three axes
+    model: str = ""  # the network that made an embedding; empty if none or unknown
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "values", np.asarray(self.values))
+        object.__setattr__(self, "times", np.asarray(self.times, dtype=float))
+        object.__setattr__(self, "labels", None if self.labels is None else [str(name) for name in self.labels])
+        _check(self.values, self.times, self.labels)
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        "The shape of the values."
+        return self.values.shape
+
+    @property
+    def rate(self) -> float:
+        "Frames a second; NaN if there are fewer than two."
+        return float((len(self.times) - 1) / np.ptp(self.times)) if len(self.times) > 1 else np.nan
+
+    def between(self, start: float, stop: float) -> Self:
+        "The frames from `start` up to `stop` seconds, at their own times."
+        part = slice(*np.searchsorted(self.times, [start, stop]))
+        return replace(self, values=self.values[..., part], times=self.times[part])
+
+    def at(self, times: ArrayLike) -> Self:
+        "The nearest frame to each of the rising `times`."
+        times = np.atleast_1d(times)
+        nearest = np.searchsorted((self.times[1:] + self.times[:-1]) / 2, times)
+        return replace(self, values=self.values[..., nearest], times=times)
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
+        return np.array(self.values, dtype=dtype, copy=copy)
+
+    def __getitem__(self, labels: str | Sequence[str]) -> Self:
+        "The row with one label, or the rows with several."
+        wanted: list[Any] = list(labels) if isinstance(labels, list | tuple) else [labels]
+        rows = self.values.take(_rows(wanted, list(self.labels or [])), axis=-2)
+        if isinstance(labels, str):
+            return replace(self, values=rows[..., 0, :], labels=self.panels, title=labels, panels=None)
+        return replace(self, values=rows, labels=wanted)
+
+    __iter__ = None
 
     def __repr__(self) -> str:
         span = f", {self.times[0]:.2f} to {self.times[-1]:.2f} s" if len(self.times) else ""

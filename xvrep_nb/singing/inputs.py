@@ -79,7 +79,7 @@ def clips_at(
 # %% ../../nbs/5_singing/reference/inputs.ipynb #6f49bdad
 _LARGEST = 150_000  # numbers in a clip that are worth keeping
 _PART = 2**20  # bytes of samples that a thread transforms at a time
-_ROOM = 150e6  # bytes of clips that training may hold without a GPU
+_ROOM = 250e6  # bytes of clips that training may hold without a GPU
 
 
 @lru_cache(maxsize=20_000)
@@ -117,7 +117,7 @@ class _Store:
     "The cached files of one representation, each with one clip."
 
     def __init__(self, representation: str, recipe: SingingRecipe, seconds: float) -> None:
-        self.dtype = np.dtype(np.float32 if representation == "Hand-crafted" else np.float16)
+        self.dtype = np.dtype(np.float32 if representation in ("Hand-crafted", "Wave") else np.float16)
         self.clip_bytes = math.prod(input_shape(representation, recipe, seconds)) * self.dtype.itemsize
         key = [__version__, representation, round(seconds * recipe.grid.rate), recipe.grid, recipe.q, recipe.tracker]
         self.folder = cache_folder("singing-inputs") / fingerprint(key)
