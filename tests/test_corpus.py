@@ -101,6 +101,17 @@ def test_a_missed_or_doubled_tap_is_named_with_its_measure(data, tmp_path, name,
         xv.open_corpus(tmp_path).align_all()
 
 
+def test_a_fine_table_may_be_a_row_late_as_soft_attacks_make_it(tmp_path):
+    render_corpus({"chorale": example_score()}, ["symphony", "chamber"], tmp_path)
+    for name, late in (("symphony", 0), ("chamber", 1)):
+        table = read_measures(path := tmp_path / f"chorale/{name}.csv")
+        positions = np.linspace(table["measure"].min(), table["measure"].max(), 250)
+        starts = np.interp(positions, table["measure"], table["start"])[late:][:249]
+        pd.DataFrame({"start": starts, "measure": positions[:249]}).to_csv(path)
+    corpus = xv.open_corpus(tmp_path)
+    assert np.isfinite(corpus.alignment(*corpus.recordings)(20.0))
+
+
 def test_measure_tables_replace_the_automatic_alignment(folder):
     (folder / "chorale/Ann.csv").write_text("start;measure\n0;1\n10;2\n20;3\n")
     (folder / "chorale/Bo.csv").write_text("start;measure\n5;1\n10;2\n30;3\n")

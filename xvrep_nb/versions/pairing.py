@@ -108,7 +108,9 @@ def _check_sound(a: Recording, b: Recording, tables: Sequence[Path], rows: np.nd
     gains = agreement(a, b, rows) * seconds
     slips = steadiest(gains + np.eye(len(gains), 1) * 0.03 * seconds, price=0.25 * np.median(seconds) + 0.2)
     needed = _least(seconds.sum()) * seconds.sum()
-    if slips.any() and gains[slips % len(gains), np.arange(len(slips))].sum() > 1.5 * needed:
+    # Soft attacks can put the sound a short row behind a table that is right.
+    audible = slips.any() and np.median((np.abs(slips) * seconds)[slips != 0]) > 0.25
+    if audible and gains[slips % len(gains), np.arange(len(slips))].sum() > 1.5 * needed:
         at = np.flatnonzero(slips)[0]
         raise _slipped(tables, rows, at, slips[at])
     if gains[0].sum() < needed:
