@@ -199,7 +199,7 @@ def test_refusals_need_little_memory_and_time(tmp_path):
 
 
 def test_running_out_of_memory_gives_one_line(tmp_path, capfd, monkeypatch):
-    monkeypatch.setattr("xvrep_nb.tools.analysis.load_audio", lambda path: np.empty(2**60, np.uint8))
+    monkeypatch.setattr("xvrep_nb.tools.analysis.spooled", lambda path: np.empty(2**60, np.uint8))
     assert run("analyze", "opera.wav", "-o", tmp_path) == 1
     assert capfd.readouterr().err == "xvrep: opera.wav: it is too long for the memory.\n"
 
