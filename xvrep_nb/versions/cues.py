@@ -18,7 +18,6 @@ from ..basics.audio import RATE, Audio, load_audio, peak_normalise
 from ..basics.cache import cached
 from ..basics.errors import InputError, existing_file
 from ..basics.features import HOP, unit_length
-from ..basics.playback import recent_samples
 from ..basics.progress import parallel_map, progress
 from ..signals.baselines import band_power
 from ..signals.hcqt import BINS, cqt_reader, estimate_tuning
@@ -164,10 +163,9 @@ def _thirds(samples: np.ndarray, tuning: float) -> np.ndarray:
 # %% ../../nbs/2_versions/reference/cues.ipynb #8e4d4fc9
 def _measure(audio: Audio, sr: float | None) -> np.ndarray:
     "The rows of the cues, above the power of each semitone."
-    samples = recent_samples(audio) if isinstance(audio, str | os.PathLike) else load_audio(audio, sr=sr)
+    samples = load_audio(audio, sr=sr)
     check_length(name_of(audio, "The array"), len(samples) / RATE)
-    samples = peak_normalise(samples)
-    tuning = estimate_tuning(samples)
+    tuning = estimate_tuning(peak_normalise(samples, out=samples))
     thirds = _thirds(samples, tuning)
     drift = _drift(thirds)
     power, rises = np.empty((2, len(_PITCHES), len(drift)), np.float32)
