@@ -94,7 +94,7 @@ class Extractor(TransformerMixin, BaseEstimator):
         "Train on the clips `X` with the labels `y`, which default to their technique."
         codes = np.unique(labels_of(X, y), return_inverse=True)[1]
         self.settings_ = full_settings(self, X)
-        self.network_ = new_network(self.settings_, codes.max() + 1, self.pretrained)
+        self.network_ = new_network(self.settings_, int(codes.max()) + 1, self.pretrained)
         if self.network_ is not None and self.settings_["recipe"].schedule(len(codes)).steps:
             self.history_ = _train(self.network_, self._inputs(X), codes, self.settings_)
         return self

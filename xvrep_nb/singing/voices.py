@@ -280,7 +280,7 @@ def sing(
     style = choose_style(technique, singer, seed, lifelike=lifelike)
     rng = np.random.default_rng([singer.seed, seed, *technique.encode()])
     context = "song" if song else rng.choice(TECHNIQUES[technique][0])
-    vowel = rng.choice(list(VOWELS))
+    vowel = str(rng.choice(list(VOWELS)))
     seed = int(rng.integers(2**31))
     return synthesize(style, singer, context=context, vowel=vowel, seconds=seconds, rate=rate, seed=seed)
 
