@@ -206,7 +206,7 @@ def test_the_search_finds_a_lesson(tab, site):
 
 
 def test_a_phone_shows_each_formula_whole_or_with_a_cue(tab, site):
-    formulas = "[...document.querySelectorAll('math[display=block]:not(.scrolls)')]"
+    formulas = "[...document.querySelectorAll('.formula:not(.scrolls)')]"
     for name in ["index.html", "teaching.html", *LESSONS]:
         tab.open(site + name, 390)
         assert tab.evaluate(FACTS)["overflow"] == 0, name
