@@ -110,3 +110,13 @@ def test_a_render_stands_in_only_where_it_is_asked_for(tmp_path, monkeypatch, ca
     recording, score = scored_example("beethoven5")
     assert recording == xv.example() and score.notes.equals(example_score().notes)
     assert [line[:29] for line in capsys.readouterr().out.splitlines()] == ["A rendered chorale stands in,"] * 2
+
+
+def test_a_file_that_is_written_twice_within_one_tick_of_the_clock_is_read_again(tmp_path, monkeypatch):
+    path = tmp_path / "take.wav"
+    playback.save_audio(path, np.full(1000, 0.5), sr=22_050)
+    status = path.stat()
+    monkeypatch.setattr(type(path), "stat", lambda *_, **__: status)
+    assert playback.recent_samples(path)[0] == pytest.approx(0.5, abs=1e-3)
+    playback.save_audio(path, np.full(1000, -0.5), sr=22_050)
+    assert playback.recent_samples(path)[0] == pytest.approx(-0.5, abs=1e-3)

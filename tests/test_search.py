@@ -85,7 +85,7 @@ def test_real_music_is_found_only_where_it_is(data):
 
 
 def test_a_library_is_read_once_and_a_changed_or_new_file_again(tmp_path, monkeypatch):
-    monkeypatch.setattr(library, "now", lambda: time.time() + 60)
+    monkeypatch.setattr("xvrep_nb.basics.files.now", lambda: time.time() + 60)
     (folder := tmp_path / "Bach" / "CD 1").mkdir(parents=True)
     samples = xv.load_audio(xv.example(1))[: 12 * 22_050]
     save_audio(file := folder / "01.WAV", samples, sr=22_050)

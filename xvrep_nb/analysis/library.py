@@ -12,7 +12,6 @@ import warnings
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 from pathlib import Path
-from time import time as now
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -46,9 +45,6 @@ def content_of(
     path: Path,  # an existing file
 ) -> str:
     "The fingerprint of a file. It is read again only if the file system reports a change."
-    status = path.stat()
-    if abs(now() - max(status.st_mtime, status.st_ctime)) < 2:  # A coarse clock could hide a second change.
-        return fingerprint(path)
     stamp = [str(path.absolute()), *file_stamp(path)]
     return cached_path("fingerprints", stamp, lambda draft: draft.write_text(fingerprint(path))).read_text()
 

@@ -35,7 +35,7 @@ def to_mono(
 ) -> np.ndarray:
     "The mean of the channels."
     channels = samples.shape[1]
-    return np.dot(samples, np.full(channels, signs, np.float32) / channels)
+    return np.einsum("nc,c->n", samples, np.full(channels, signs, np.float32) / channels)
 
 # %% ../../nbs/0_basics/01_audio.ipynb #430f2cad
 def resampled(

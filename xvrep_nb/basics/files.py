@@ -7,6 +7,7 @@ __all__ = ['NO_ROOM', 'atomic', 'visible', 'file_stamp', 'check_writable', 'chec
 
 # %% ../../nbs/0_basics/reference/files.ipynb #139327d4
 import errno
+import hashlib
 import os
 import shutil
 import tempfile
@@ -14,6 +15,7 @@ import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from time import time as now
 from typing import TYPE_CHECKING, Any
 
 from .errors import InputError, PathLike
@@ -81,9 +83,13 @@ def visible(
 def file_stamp(
     path: Path,  # an existing file
 ) -> tuple[int, ...]:
-    "What the file system knows of a file's state. It changes if the file is written or replaced."
+    "Numbers that change if a file is written or replaced. Only a file of the last two seconds is read for them."
     status = path.stat()
-    return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+    stamp = status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+    if abs(now() - max(status.st_mtime, status.st_ctime)) >= 2:
+        return stamp
+    with path.open("rb") as file:  # A coarse clock could hide a second change.
+        return *stamp, *hashlib.file_digest(file, "sha256").digest()
 
 
 def check_writable(

@@ -141,18 +141,22 @@ _LONGEST_KEPT = 1800 * RATE  # samples
 
 
 @lru_cache(maxsize=2)
-def _decoded(path: Path, stamp: tuple[int, ...]) -> np.ndarray:
+def _decoded(path: Path, stamp: tuple[object, ...]) -> np.ndarray:
     samples = load_audio(path)
     samples.flags.writeable = False
     return samples
 
 
 def recent_samples(
-    path: PathLike,  # an audio file
+    audio: Audio,  # a path, or an array with `sr`
+    *,
+    sr: float | None = None,  # samples a second of an array
 ) -> np.ndarray:
-    "A file's samples, read-only. The last two of up to half an hour are kept, for a slider or a report."
-    path = existing_file(path)
-    samples = _decoded(path.absolute(), file_stamp(path))
+    "A recording's samples, only to be read. The last two files of up to half an hour are kept for the next use."
+    if not isinstance(audio, str | os.PathLike):
+        return load_audio(audio, sr=sr)
+    path = existing_file(audio)
+    samples = _decoded(path, (path.absolute(), *file_stamp(path)))
     if len(samples) > _LONGEST_KEPT:
         _decoded.cache_clear()
     return samples
@@ -167,7 +171,7 @@ def heard_part(
     clicks: ArrayLike = (),  # seconds of the recording at which a click is added
 ) -> np.ndarray:
     "The samples that a player plays."
-    samples = recent_samples(audio) if isinstance(audio, str | os.PathLike) else load_audio(audio, sr=sr)
+    samples = recent_samples(audio, sr=sr)
     first = max(0, round(start * RATE))
     part = samples[first : None if stop is None else round(stop * RATE)]
     if not len(part):

@@ -59,11 +59,15 @@ def _our_section(path: Path, text: str) -> dict[str, str]:
     return {key: value.strip("\"'") for section in parser.values() for key, value in section.items()}
 
 # %% ../../nbs/0_basics/reference/settings.ipynb #fa6257d5
+@lru_cache
+def _places(folder: Path) -> list[Path]:
+    return [place / "settings.ini" for place in (folder, *folder.parents)]
+
+
 def _nearest_file() -> tuple[Path, dict[str, str]]:
     "The nearest `settings.ini` that has our section, and what it says there."
-    for folder in (Path.cwd(), *Path.cwd().parents):
-        path = folder / "settings.ini"
-        text = path.read_text(encoding="utf-8-sig", errors="surrogateescape") if path.is_file() else ""
+    for path in filter(os.path.isfile, _places(Path.cwd())):
+        text = path.read_text(encoding="utf-8-sig", errors="surrogateescape")
         if re.search(r"(?i)\[\s*xvrep\s*\]", text.replace("\0", "")):  # Other programs use this file name too.
             return path, _our_section(path, text)
     return Path("settings.ini"), {}

@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['has_bfloat16', 'fast_precision', 'full_precision', 'process_group', 'process_rank', 'average_over_processes',
-           'seeded']
+           'seeded', 'keep_freed_memory']
 
 # %% ../../nbs/3_learning/reference/devices.ipynb #f4ac2530
 import os
@@ -93,3 +93,8 @@ def seeded(
         for generator in (torch.default_generator, *torch.cuda.default_generators):
             generator.manual_seed(int(seed))
         yield
+
+# %% ../../nbs/3_learning/reference/devices.ipynb #2928c211
+def keep_freed_memory() -> None:
+    "Free one large block, so that the C library keeps the memory of one step for the next."
+    torch.empty(31 * 2**20, dtype=torch.uint8, device="cpu")

@@ -17,7 +17,7 @@ from torch import nn
 from ..basics.errors import InputError, PathLike
 from ..basics.progress import progress
 from .checkpoints import Checkpoint
-from .devices import average_over_processes, process_rank, seeded
+from .devices import average_over_processes, keep_freed_memory, process_rank, seeded
 from .history import History
 from .optimisers import new_optimisers
 
@@ -63,6 +63,7 @@ def fit(
     optimisers = new_optimisers(network, schedule.optimiser, schedule.learning_rate, schedule.weight_decay)
     saved = Checkpoint(checkpoint, network, optimisers, schedule)
     history = saved.restore()
+    keep_freed_memory()
     network.train()
     for step in (bar := progress(range(len(history), schedule.steps), label)):
         rng = np.random.default_rng([schedule.seed, step, process_rank()])

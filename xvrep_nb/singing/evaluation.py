@@ -8,6 +8,7 @@ __all__ = ['SPLITS', 'splits', 'Trial', 'trial', 'Comparison', 'compare']
 # %% ../../nbs/5_singing/05_evaluation.ipynb #744cf695
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -16,8 +17,8 @@ from sklearn.base import clone
 
 from ..basics.cache import cached_path
 from ..basics.errors import InputError
-from ..basics.progress import progress
 from ..basics.settings import settings
+from ..learning.workers import process_map, worker_count
 from .classifiers import train_classifier
 from .extractors import Extractor, full_settings
 from .inputs import clip_names, labels_of
@@ -153,15 +154,20 @@ def compare(
 ) -> Comparison:
     "Try each method on each split. Among several settings, the training clips of each split choose."
     tests = splits(clips, by, repeats=repeats, seed=seed)
-    trials: dict[str, list[Trial]] = {name: [] for name in extractors}
-    for number, name in progress([(number, name) for number in range(len(tests)) for name in trials], "Trials"):
-        extractor = extractors[name]
+    jobs = []
+    labels = []
+    for (number, test), (name, extractor) in product(enumerate(tests), extractors.items()):
         choice = ""
         if isinstance(extractor, Mapping):
             inner = "singers" if by in ("official", "each-singer") else by
-            validation = compare(clips[~tests[number]], extractor, by=inner, repeats=1, seed=seed + number)
+            validation = compare(clips[~test], extractor, by=inner, repeats=1, seed=seed + number)
             choice = str(validation.table()["Balanced"].idxmax())
             extractor = extractor[choice]
-        extractor = clone(extractor).set_params(seed=extractor.seed + seed + number)
-        trials[name].append(replace(trial(clips, tests[number], extractor), choice=choice))
+        jobs.append((clips, test, clone(extractor).set_params(seed=extractor.seed + seed + number)))
+        labels.append((name, choice))
+    networks = sum(extractor.representation != "Hand-crafted" for _, _, extractor in jobs)
+    results = process_map(trial, jobs, "Trials", workers=worker_count() if networks > 2 else 1)
+    trials: dict[str, list[Trial]] = {name: [] for name in extractors}
+    for (name, choice), result in zip(labels, results, strict=True):
+        trials[name].append(replace(result, choice=choice))
     return Comparison(trials)

@@ -7,6 +7,7 @@ __all__ = ['REPRESENTATIONS', 'hand_crafted', 'represent', 'clips_at', 'clip_nam
 
 # %% ../../nbs/5_singing/reference/inputs.ipynb #a2dace43
 import math
+import random
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from itertools import batched
@@ -164,10 +165,13 @@ def _stored(clips: pd.DataFrame, representation: str, recipe: SingingRecipe, sec
         waves = _stored_waves(missing, recipe, seconds)
 
         def transform(names: tuple[str, ...]) -> None:
-            store.write(names, represent(waves.read(names).to(pick_device()).float(), representation, recipe))
+            if any(map(store.lacks, names)):
+                store.write(names, represent(waves.read(names).to(pick_device()).float(), representation, recipe))
 
-        parts = batched(missing["name"], max(1, _PART // waves.clip_bytes), strict=False)
-        parallel_map(transform, list(parts), representation)
+        size = _PART * (4 if representation == "Scattering" else 1)  # Its paths take as long to set up as four clips.
+        parts = list(batched(missing["name"], max(1, size // waves.clip_bytes), strict=False))
+        random.Random().shuffle(parts)  # so that workers who need the same clips share the work
+        parallel_map(transform, parts, representation)
     return store
 
 # %% ../../nbs/5_singing/reference/inputs.ipynb #da863f21

@@ -25,7 +25,8 @@ from ..basics.spool import Spool, spooled
 from ..basics.viewer import Viewer, active_intervals, encode_sound, save_labels
 from ..learning.array_files import read_arrays
 from ..learning.model_files import model_file
-from .report import Analysis, measure_lane, report, section_lane
+from .measure_lanes import measure_lane
+from .report import Analysis, report, section_lane
 from ..versions.annotation import transfer
 from ..versions.following import follow
 from ..versions.scores import Score

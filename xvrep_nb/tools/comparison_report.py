@@ -20,7 +20,7 @@ from ..basics.files import write_table
 from ..basics.playback import recent_samples
 from ..basics.progress import parallel_map
 from ..basics.viewer import Curves, Intervals, Sound, Table, Viewer, clock, encode_sound, save_labels
-from .report import measure_lane, measure_name
+from .measure_lanes import measure_lane, measure_name
 
 # %% ../../nbs/7_tools/reference/comparison_report.ipynb #af864845
 def _axis(table: pd.DataFrame) -> pd.DataFrame:

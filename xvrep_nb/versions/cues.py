@@ -14,10 +14,11 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 from scipy.ndimage import maximum_filter, maximum_filter1d, uniform_filter1d
 
-from ..basics.audio import RATE, Audio, load_audio, peak_normalise
+from ..basics.audio import RATE, Audio, peak_normalise
 from ..basics.cache import cached
 from ..basics.errors import InputError, existing_file
 from ..basics.features import HOP, unit_length
+from ..basics.playback import recent_samples
 from ..basics.progress import parallel_map, progress
 from ..signals.baselines import band_power
 from ..signals.hcqt import BINS, cqt_reader, estimate_tuning
@@ -163,9 +164,9 @@ def _thirds(samples: np.ndarray, tuning: float) -> np.ndarray:
 # %% ../../nbs/2_versions/reference/cues.ipynb #8e4d4fc9
 def _measure(audio: Audio, sr: float | None) -> np.ndarray:
     "The rows of the cues, above the power of each semitone."
-    samples = load_audio(audio, sr=sr)
+    samples = peak_normalise(recent_samples(audio, sr=sr))
     check_length(name_of(audio, "The array"), len(samples) / RATE)
-    tuning = estimate_tuning(peak_normalise(samples, out=samples))
+    tuning = estimate_tuning(samples)
     thirds = _thirds(samples, tuning)
     drift = _drift(thirds)
     power, rises = np.empty((2, len(_PITCHES), len(drift)), np.float32)
