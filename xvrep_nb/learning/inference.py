@@ -12,6 +12,7 @@ from contextlib import contextmanager
 from typing import Any
 
 import torch
+from threadpoolctl import ThreadpoolController
 from torch import nn
 
 from ..basics.settings import pick_device
@@ -35,7 +36,8 @@ def evaluating(
     "A context with a copy of a network that learns nothing, and computes in float32 whatever the caller has set."
     device = pick_device()
     network = copy.deepcopy(model, {id(model.history): model.history}).eval().float().to(device)
-    with torch.no_grad(), full_precision(device):
+    numpy_threads = ThreadpoolController().select(threading_layer="pthreads")  # Those of OpenMP may be torch's own.
+    with torch.no_grad(), full_precision(device), numpy_threads.limit(limits=1):
         for row, layer in enumerate(network.architecture.layers):
             if str(row - 1) in network.norms and layer.kind != "pool" and not layer.padding:
                 _absorb(network.convolutions[str(row)], network.norms[str(row - 1)])
