@@ -61,7 +61,7 @@ def process_group() -> Iterator[bool]:
     finally:
         distributed.destroy_process_group()
 
-
+# %% ../../nbs/3_learning/reference/devices.ipynb #b3bd0ef6
 def process_rank() -> int:
     "The number of this process among those that train together, from 0."
     return distributed.get_rank() if distributed.is_initialized() else 0

@@ -38,7 +38,7 @@ def usable_part(
         warnings.warn(f"Left out, for lack of a score: {', '.join(missing)}.", InputWarning, stacklevel=3)
     return usable
 
-
+# %% ../../nbs/3_learning/reference/runs.ipynb #5d402296
 def first_network(
     method: str,  # "cv", "sv" or "sup"
     recipe: Recipe,  # names the architecture of a new network

@@ -60,7 +60,7 @@ def solo(
     line = line.assign(pitch=pitch, end=end, part="solo", pizzicato=line.pizzicato & (instrument not in VOICES))
     return replace(score, notes=_played_by(line, instrument))
 
-
+# %% ../../nbs/6_studies/reference/ensembles.ipynb #8b857a59
 def reduction(
     score: Score,  # for orchestra
     rng: np.random.Generator,  # the source of chance

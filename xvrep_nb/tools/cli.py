@@ -44,7 +44,7 @@ def _command(*options: _Option) -> Callable[[_Run], _Run]:
 def _option(flags: str, about: str, metavar: str | None = None, **details: Any) -> _Option:
     return tuple(flags.split()), {"help": about} | ({"metavar": metavar} if metavar else {}) | details
 
-
+# %% ../../nbs/7_tools/reference/cli.ipynb #60c90d88
 def _path(text: str) -> Path:
     return Path(text).expanduser()
 
@@ -383,7 +383,7 @@ def _retrain(args: argparse.Namespace, source: Path | None) -> None:
         model = retrain(source, draft)
     _say(f"{model!r}\nApply it with: xvrep techniques {saved} RECORDING")
 
-
+# %% ../../nbs/7_tools/reference/cli.ipynb #18ab34a0
 def _compare_singing(args: argparse.Namespace, clips: Any, experiments: Sequence[str], recipe: Any) -> None:
     from xvrep_nb.singing.evaluation import splits
     from xvrep_nb.studies.singing import run_experiment
@@ -472,7 +472,7 @@ def _clip_table(path: Path, votes: Any) -> Any:
     times = {"start": (votes.times - half).clip(0), "end": votes.times + half}
     return pd.DataFrame({"path": str(path), **times, "label": best}).join(shares.add_prefix("p "))
 
-
+# %% ../../nbs/7_tools/reference/cli.ipynb #56d0b7e0
 def _label_clips(args: argparse.Namespace, label: Callable[[Path], Any]) -> int:
     "Print the table of each recording, and write them all to one file."
     import pandas as pd
@@ -496,14 +496,14 @@ def _label_clips(args: argparse.Namespace, label: Callable[[Path], Any]) -> int:
         write_table(pd.concat(tables), draft)
     return code
 
-# %% ../../nbs/7_tools/reference/cli.ipynb #56d0b7e0
+# %% ../../nbs/7_tools/reference/cli.ipynb #202a1b6a
 def _is_classifier(path: Path) -> bool:
     if path.suffix == ".safetensors" or not path.is_file():
         return path.suffix == ".safetensors"
     with path.open("rb") as file:
         return file.read(10)[8:] == b'{"'  # The header of safetensors is a length, and then JSON.
 
-
+# %% ../../nbs/7_tools/reference/cli.ipynb #53c84622
 @_command(
     _option(
         "recordings", "one voice alone; the file of another classifier may come first", "REC", nargs="+", type=_path
@@ -581,7 +581,7 @@ def _prepare(args: argparse.Namespace) -> int:
     _say(f"The cache is {state}, with {sum(cache_size().values()) / 1e6:,.0f} MB in {cache_folder()}")
     return int(failed)
 
-
+# %% ../../nbs/7_tools/reference/cli.ipynb #ba7e5b8b
 @_command(_option("--clear", "empty it", action="store_true"))
 def _cache(args: argparse.Namespace) -> None:
     "show the size of the cache"

@@ -48,7 +48,7 @@ def _defined(code: str) -> list[str]:
                 names += [part.id for target in targets for part in ast.walk(target) if isinstance(part, ast.Name)]
     return [name for name in names if name != "_all_"]  # That one is a note to nbdev.
 
-
+# %% ../../nbs/7_tools/reference/lessons.ipynb #b5200970
 def _used(code: str) -> set[str]:
     "The names that a cell reads when it runs. Annotations are not run."
     tree = ast.parse(code)
