@@ -1,14 +1,15 @@
 """A race between ways to train the paper's network.
 
-python benchmarks/training.py
+python benchmarks/training.py [WAY...] [--seeds N] [--steps N...]
 
-This finds the steps that each way needs, and records them in results/training. It wants a GPU: on two cores, one
-run of the reference takes over 20 minutes. The performance page multiplies those steps by the time of a step on its
-own processor.
+This finds the steps that each way needs, and adds each finished run to results/training/runs.csv. Runs that this
+release has recorded are not repeated. On two cores, a hundred steps of a reference take a quarter of an hour. The
+performance page multiplies the recorded steps by the time of a step on its own processor.
 """
 
+import argparse
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from functools import cache, partial
@@ -36,10 +37,9 @@ from xvrep_nb.learning.triplets import list_pairs, sample_triplets
 from xvrep_nb.versions.corpus import Corpus
 from xvrep_nb.versions.examples import builtin_scores, render_corpus
 
-FOLDER = Path(__file__).parents[1] / "results" / "training"
+RUNS = Path(__file__).parents[1] / "results" / "training" / "runs.csv"
 GOAL = 0.887  # fixed before the race: the best accuracy in a trial of the reference, of 200 steps
 LENGTHS = (25, 50, 75, 100, 150, 200, 300, 400, 600, 800)  # of the runs, in steps
-SEEDS = (0, 1, 2)
 
 
 def corpora() -> tuple[Corpus, Corpus]:
@@ -152,21 +152,35 @@ WAYS = REFERENCES | {
 }
 
 
-def race(name: str, training: Corpus, accuracy: Callable[[Network], float]) -> pd.DataFrame:
+def recorded_accuracy(name: str, steps: int, seed: int, measure: Callable[[], float]) -> float:
+    """The accuracy after one run. Unless this release has recorded it, it is measured, and replaces an older one."""
+    runs = pd.read_csv(RUNS).set_index(["way", "steps", "seed"]).sort_index()
+    if (name, steps, seed) not in runs.index or runs.loc[(name, steps, seed), "release"] != xv.__version__:
+        runs.loc[(name, steps, seed), :] = measure(), xv.__version__
+        write_table(runs.sort_index().reset_index(), RUNS)
+    return runs.loc[(name, steps, seed), "accuracy"]
+
+
+def race(name: str, lengths: Sequence[int], seeds: int) -> None:
     """Ever longer runs of one way, until every seed reaches the goal."""
-    rows = []
-    for steps in LENGTHS:
-        found = [accuracy(WAYS[name].train(training, steps, seed)) for seed in SEEDS]
+    training, held_out = corpora()
+    accuracy = judge(held_out)
+
+    def run(steps: int, seed: int) -> float:
+        return recorded_accuracy(name, steps, seed, lambda: accuracy(WAYS[name].train(training, steps, seed)))
+
+    for steps in lengths:
+        found = [run(steps, seed) for seed in range(seeds)]
         print(name, steps, *found, flush=True)
-        rows.append((name, steps, len(found), min(found), np.mean(found), max(found)))
         if min(found) >= GOAL:
             break
-    return pd.DataFrame(rows, columns=["way", "steps", "seeds", "lowest", "mean", "highest"]).round(4)
 
 
 def standings(runs: pd.DataFrame, training: Corpus) -> pd.DataFrame:
-    """The longest runs of each way, with the time that they take on this device."""
-    ways = runs.groupby("way", sort=False).last()
+    """For each way, the shortest runs that all arrived, or else the longest, with their time on this device."""
+    lengths = runs.groupby(["way", "steps"])["accuracy"].agg(seeds="size", lowest="min").reset_index("steps")
+    arrived = lengths[lengths["lowest"] >= GOAL].groupby("way").first()
+    ways = arrived.combine_first(lengths.groupby("way").last()).loc[list(WAYS), ["steps", "seeds", "lowest"]]
     ways["step seconds"] = [WAYS[name].step_seconds(training) for name in ways.index]
     ways["seconds"] = ways["steps"] * ways["step seconds"]
     ways["sooner by"] = ways["seconds"][list(REFERENCES)].min() / ways["seconds"]
@@ -189,7 +203,7 @@ ratio at their end has not been measured."""
 
 def section() -> Iterator[str]:
     """The recorded steps of each way, times its seconds a step on this processor."""
-    ways = standings(pd.read_csv(FOLDER / "runs.csv"), corpora()[0])
+    ways = standings(pd.read_csv(RUNS), corpora()[0])
     arrived = ways["lowest"] >= GOAL
     best = ways["seconds"][list(REFERENCES)].idxmin()
     bound = "" if arrived[best] else "over "
@@ -202,20 +216,21 @@ def section() -> Iterator[str]:
     )
     if bound:
         yield "That reference was stopped short of the goal, so the ratios are lower bounds.\n"
-    columns = {"Way": "", "Steps": "{}", "Seeds": "{}", "Lowest accuracy": "{:.1%}", "A step (s)": "{:.2f}"}
-    rows = ways.drop(columns=["mean", "highest"]).itertuples()
+    columns = {"Way": "", "Steps": "{:.0f}", "Seeds": "{:.0f}", "Lowest accuracy": "{:.1%}", "A step (s)": "{:.2f}"}
+    rows = ways.itertuples()
     yield from table(columns | {"Time (s)": "{:.0f}", "Sooner by": "{}"}, rows)
     yield METHOD
 
 
 def main() -> None:
-    """Run the race on the device of the settings, and record it."""
-    training, held_out = corpora()
-    accuracy = judge(held_out)
-    print("Untrained", *(accuracy(standardise(xv.new_model("paper", seed=seed), training)) for seed in SEEDS))
-    runs = pd.concat([race(name, training, accuracy) for name in WAYS], ignore_index=True)
-    write_table(runs, FOLDER / "runs.csv")
-    write_table(standings(runs, training).round(4).reset_index(), FOLDER / "standings.csv")
+    """Run the race on the device of the settings."""
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("ways", metavar="WAY", nargs="*", choices=list(WAYS), help="default: all")
+    parser.add_argument("--seeds", type=int, default=3, help="runs of each length (default: 3)")
+    parser.add_argument("--steps", type=int, nargs="+", default=LENGTHS, help="the lengths to try")
+    args = parser.parse_args()
+    for name in args.ways or WAYS:
+        race(name, args.steps, args.seeds)
 
 
 if __name__ == "__main__":
