@@ -6,7 +6,7 @@ Each name below is imported on first use, so `import xvrep_nb` loads neither tor
 from importlib import import_module
 from typing import Any
 
-__version__ = "0.4.0"
+__version__ = "0.4.1"
 
 _HOMES = {
     "InputError": "basics.errors",
