@@ -30,6 +30,7 @@ from xvrep_nb.basics.playback import save_audio
 from xvrep_nb.tools.lessons import course_folder, lesson_names
 
 CHOICE = re.compile(r"(?m)^(\w+) = .*# or (the path of your own|another performance of it)$")
+KINDS = ("2 s of silence first", "8 min")
 SOURCES = {"orchestra": "recordings/mozart_k365_2/nova.ogg", "voice": "vocadito/vocadito_1.wav"}
 
 
@@ -42,8 +43,8 @@ def code_cells(name: str) -> list[str]:
 def own_files(folder: Path, kind: str) -> dict[str, Path]:
     """The two files of a student, who sings or has recorded an orchestra."""
     samples = xv.load_audio(fetch(SOURCES[kind]))
-    sounds = {"2 s of silence first": np.r_[np.zeros(2 * RATE), samples[: 30 * RATE]]}
-    sounds["8 min"] = np.resize(samples, 480 * RATE)
+    short = np.r_[np.zeros(2 * RATE), samples[: 30 * RATE]]
+    sounds = dict(zip(KINDS, [short, np.resize(samples, 480 * RATE)], strict=True))
     paths = {name: folder / f"{kind}, {name}.mp3" for name in sounds}
     for name, path in paths.items():
         if not path.exists():
@@ -72,17 +73,17 @@ def run(name: str, recording: Path) -> tuple[float, list[float]]:
     return time.perf_counter() - start, moves
 
 
-def rows(prefixes: Sequence[str] = ("",)) -> Iterator[tuple[str, str, float, float]]:
-    """For each lesson that takes a recording, and each file: the lesson's seconds, and those of its slowest move."""
+def rows(prefixes: Sequence[str], kinds: Sequence[str] = KINDS) -> Iterator[tuple[str, str, float, list[float]]]:
+    """For each lesson that takes a recording, and each kind of file: the lesson's seconds, and those of its moves."""
     with tempfile.TemporaryDirectory() as folder:
         for name in lesson_names():
             if name.startswith(tuple(prefixes)) and CHOICE.search("\n".join(code_cells(name))):
                 voice = re.search("singing|pitch|scattering", name)
-                for kind, path in own_files(Path(folder), "voice" if voice else "orchestra").items():
-                    seconds, moves = run(name, path)
-                    yield name, kind, seconds, max(moves, default=0)
+                paths = own_files(Path(folder), "voice" if voice else "orchestra")
+                for kind in kinds:
+                    yield name, kind, *run(name, paths[kind])
 
 
 if __name__ == "__main__":
-    for row in rows(sys.argv[1:] or [""]):
-        print("{:30} {:22} {:6.1f} s, slowest move {:.2f} s".format(*row), flush=True)
+    for name, kind, seconds, moves in rows(sys.argv[1:] or [""]):
+        print(f"{name:30} {kind:22} {seconds:6.1f} s, slowest move {max(moves, default=0):.2f} s", flush=True)

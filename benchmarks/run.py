@@ -2,7 +2,7 @@
 
 python benchmarks/run.py
 
-It takes about half an hour on two cores, and needs Linux, 15 GB of disk and the public recordings. It measures wall
+It takes about 35 minutes on two cores, and needs Linux, 15 GB of disk and the public recordings. It measures wall
 times, so use an idle computer. Each section is a module here, with a function `section` that yields its lines.
 """
 
@@ -20,6 +20,7 @@ from xvrep_nb.learning.devices import has_bfloat16
 
 PAGE = Path(__file__).parents[1] / "nbs" / "performance.qmd"
 SECTIONS = {
+    "Explorers": "explorers",
     "Features": "interfaces",
     "Experiments": "tools",
     "A library": "library",

@@ -30,6 +30,6 @@ def commands(folder: Path) -> Iterator[tuple[str, float, float]]:
 
 def section() -> Iterator[str]:
     """The table."""
-    yield from ("Each command runs once, from an empty cache.", "")
+    yield from ("Each command runs once, from an empty cache. The memory is that of its largest process.", "")
     with tempfile.TemporaryDirectory() as folder:
         yield from table({"Command": "", "Time (s)": "{:.1f}", "Peak memory (GB)": "{:.2f}"}, commands(Path(folder)))
