@@ -16,6 +16,7 @@ def rows() -> list[tuple[str, int, float, float, str]]:
     names = [name for name in lesson_names() if "explore(" in "".join(own_recording.code_cells(name))]
     chapters: dict[str, list[tuple[float, str]]] = {}
     for name, _, _, moves in own_recording.rows(names, kinds=["8 min"]):
+        print(f"{name}: {max(moves):.2f} s", flush=True)
         chapter, lesson = name.split("/")
         chapters.setdefault(chapter, []).extend((seconds, lesson) for seconds in moves)
     return [
@@ -28,8 +29,8 @@ def section() -> Iterator[str]:
     """The table, and its method. The lessons run in a process of their own."""
     yield (
         "Every position of every slider, in the lessons that take a student's own recording. That is an MP3 file of 8 "
-        "minutes: Mozart's Concerto for Two Pianos, or a song of vocadito, repeated. A move lasts until its picture "
-        "and its sound are encoded.\n"
+        "minutes: Mozart's Concerto for Two Pianos, or a song of vocadito, repeated. A second performance is a "
+        "slower copy. The explorer's cell has drawn its first view. A move lasts until picture and sound are encoded.\n"
     )
     columns = {"Chapter": "", "Moves": "{}", "Median (s)": "{:.2f}", "Slowest (s)": "{:.2f}", "In": ""}
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:

@@ -55,9 +55,12 @@ def own_files(folder: Path, kind: str) -> dict[str, Path]:
 def run(name: str, recording: Path) -> tuple[float, list[float]]:
     """The seconds of a lesson on a recording, and those of each move of its explorers. An error is raised."""
     moves = []
-    copy = recording.copy(recording.with_stem("another performance"))
+    copy = recording.with_stem(f"{recording.stem}, slower")  # A corpus would leave out an exact copy.
+    if not copy.exists():
+        save_audio(copy, xv.load_audio(recording, rate=round(1.01 * RATE)), sr=RATE)
 
     def explore(function: Callable[..., Any], units: Any = None, **choices: Sequence[Any]) -> None:
+        explorers._view(function, {name: values[0] for name, values in choices.items()})  # as the cell runs
         for row in itertools.product(*choices.values()):
             start = time.perf_counter()
             explorers._view(function, dict(zip(choices, row, strict=True)))
