@@ -23,7 +23,7 @@ FEATURES = {  # a call, and the command that does the same or more
     "Search": ("xv.search(a, 10, 20, [b])", "search {a} 10 20 {b}"),
     "Measures; `analyze --score`": ("xv.measures(a, score)", "analyze {a} --score {score} -o {out}"),
     "Comparison with a score": ("xv.compare([a, b], score)", "compare {a} {b} --score {score} -o {out}"),
-    "Singing techniques": ("xv.techniques(voice)", "techniques {voice}"),
+    "Singing techniques": ("xv.techniques(voice)", "techniques {voice} -o {out}"),
 }
 _TWICE = """import json, sys, time
 times = [time.perf_counter()]

@@ -36,6 +36,7 @@ title: Performance
 
 `make bench` writes this page in one run: release {version}, on {cores} cores of an {processor} {bfloat16} bfloat16.
 The [teacher's page](teaching.ipynb#every-lesson-and-its-time) has the time of each lesson.
+Wall times on a shared computer vary by up to half from run to run, so trust ratios more than seconds.
 
 **Only x86 processors have run the package.** On a CUDA GPU, which is [chosen](0_basics/reference/settings.ipynb) if
 there is one, the harmonic stacking, the singing representations, augmentation, training and inference go there.
