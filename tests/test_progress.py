@@ -63,7 +63,7 @@ def test_a_job_starts_no_threads_and_shows_no_bar(labels):
 
 
 def test_each_stage_of_following_a_score_has_a_bar(labels, tmp_path, monkeypatch):
-    recording = xv.example()
+    recording = xv.example().copy_into(tmp_path)  # The samples of the example itself may be in memory.
     monkeypatch.setenv("XVREP_CACHE", str(tmp_path))
     follow(recording, example_score())
     assert {"Reading", "Finding notes", "Trying keys and tempi", "Aligning", "Placing notes"} <= set(labels)
