@@ -16,6 +16,8 @@ from xvrep_nb.tools.lessons import lesson_names
 ROOT = Path(__file__).parents[1]
 pytestmark = pytest.mark.skipif(not (ROOT / "_docs/index.html").exists(), reason="needs the site: run `make site`")
 
+BROKEN_FORMULAS = """Object.entries({2: 'msub, msup, mfrac, mroot, munder, mover', 3: 'msubsup, munderover'})
+    .some(([parts, tags]) => [...document.querySelectorAll(tags)].some(tag => tag.childElementCount != parts))"""
 FACTS = """({
     links: [...document.querySelectorAll('a[href]')].map(a => a.href).filter(href => href.startsWith(location.origin)),
     ids: [...document.querySelectorAll('[id]')].map(element => element.id),
@@ -79,7 +81,7 @@ def pages(tab, site):
     facts = {}
     for name in PAGES:
         tab.open(site + name, 1280)
-        facts[name] = tab.evaluate(FACTS)
+        facts[name] = tab.evaluate(FACTS) | {"broken formulas": tab.evaluate(BROKEN_FORMULAS)}
     return facts
 
 
@@ -104,7 +106,10 @@ def follow(tab, selector, text):
 
 
 def test_every_page_opens_without_errors(pages, tab):
-    assert not [problem for problem in tab.problems if not isinstance(problem, dict) or problem["level"] == "error"]
+    """Firefox may lay out a formula of which only half has arrived, so their parts are counted once a page is whole."""
+    errors = [problem for problem in tab.problems if not isinstance(problem, dict) or problem["level"] == "error"]
+    assert not [error for error in errors if "Incorrect number of children" not in str(error)]
+    assert [name for name, facts in pages.items() if facts["broken formulas"]] == []
     assert [name for name, facts in pages.items() if not facts["title"]] == []
 
 
